@@ -1,0 +1,15 @@
+/* thnn: Torch's THNN kernels, with SIMD and OpenMP.
+ *
+ * A routine checks all of its arguments before it writes anything. It returns THNN_OK, or a status
+ * whose reason thnn_last_error() gives. It never prints, aborts or exits.
+ *
+ * The Python bindings, their docstrings and the routine reference are generated from the headers
+ * that have an @family comment. tools/headers.py describes the notation. */
+#ifndef THNN_H
+#define THNN_H
+
+#include "thnn/activation.h"
+#include "thnn/core.h"
+#include "thnn/random.h"
+
+#endif

@@ -1,0 +1,26 @@
+/* Checks that many routines make. Tensors must have been named to the call; NULL passes. */
+#pragma once
+
+#include <inttypes.h>
+
+#include "core/call.h"
+
+thnn_status check_rank(call *c, thnn_in t, int lowest, int highest) MUST_USE;
+thnn_status check_sizes(call *c, thnn_in t, int rank, const int64_t *size) MUST_USE;
+thnn_status check_count(call *c, thnn_in t, int64_t count) MUST_USE;
+
+/* Refuses a length of 0 on any axis from `first_axis` on. */
+thnn_status check_filled(call *c, thnn_in t, int first_axis) MUST_USE;
+
+thnn_status check_range(call *c, const char *name, int64_t value, int64_t lowest,
+                        int64_t highest) MUST_USE;
+
+/* Checks an axis of `t`, and turns one that counts from the end into one that does not. */
+thnn_status check_axis(call *c, const char *name, int64_t *axis, thnn_in t) MUST_USE;
+
+/* `like` points to a shape, or to a tensor whose shape `tensor` must have. */
+#define CHECK_SHAPE(tensor, like) TRY(check_sizes(c, tensor, (like)->rank, (like)->size))
+
+/* For an integer setting; the upper limit is THNN_MAX_SETTING. */
+#define CHECK_AT_LEAST(setting, lowest) \
+    TRY(check_range(c, #setting, setting, lowest, THNN_MAX_SETTING))

@@ -1,0 +1,37 @@
+/* Run-time choice among the builds of a kernel: one for each ISA and floating dtype. */
+#pragma once
+
+#include "core/base.h"
+
+#if defined(__x86_64__)
+typedef enum { ISA_BASELINE, ISA_AVX2, ISA_AVX512, ISA_COUNT } isa;
+#define EACH_ISA(F, name) F(name##_baseline), F(name##_avx2), F(name##_avx512)
+#elif defined(__aarch64__)
+typedef enum { ISA_BASELINE, ISA_NEON, ISA_COUNT } isa;
+#define EACH_ISA(F, name) F(name##_baseline), F(name##_neon)
+#else
+typedef enum { ISA_BASELINE, ISA_COUNT } isa;
+#define EACH_ISA(F, name) F(name##_baseline)
+#endif
+
+/* ISA_COUNT if THNN_ISA asks for one that cannot run here. */
+extern isa active_isa;
+
+/* Makes the named ISA the active one, if it can run here. */
+bool use_isa(const char *name);
+thnn_status report_bad_isa(const char *routine) MUST_USE;
+
+#define BOTH_DTYPES(name) name##_f32, name##_f64
+#define BOTH_ADDRESSES(name) &name##_f32, &name##_f64
+
+/* Declares every build of the object or function that a kernel file defines as KERNEL(name). */
+#define DECLARE_KERNEL(type, name) \
+    extern type EACH_ISA(BOTH_DTYPES, name); \
+    UNUSED static type *const name##_builds[] = {EACH_ISA(BOTH_ADDRESSES, name)}
+
+#define DECLARE_ENGINE(result, name, ...) \
+    typedef result name##_signature(__VA_ARGS__); \
+    DECLARE_KERNEL(name##_signature, name)
+
+/* A pointer to the build for the active ISA. Only for use after call_start. */
+#define DISPATCH(name, dtype) (name##_builds[2 * active_isa + (dtype)])

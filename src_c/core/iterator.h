@@ -1,0 +1,51 @@
+/* The strided iterator: visits a view in C order, one evenly spaced run at a time. */
+#pragma once
+
+#include "core/view.h"
+
+/* A view's axes, innermost first, merged wherever memory allows. There is at least one. */
+typedef struct {
+    int rank;
+    int64_t size[THNN_MAX_RANK], stride[THNN_MAX_RANK];
+} layout;
+
+void layout_of(layout *l, thnn_in t);
+
+typedef struct {
+    const layout *axes;
+    int64_t offset; /* of the current element from the view's data, in elements */
+    int64_t index[THNN_MAX_RANK];
+} cursor;
+
+/* Puts the cursor on element number `position`. The view must not be empty. */
+static inline void cursor_seek(cursor *at, const layout *l, int64_t position)
+{
+    at->axes = l;
+    at->offset = 0;
+    for (int axis = 0; axis < l->rank; axis++) {
+        const bool inside = position < l->size[axis];
+        at->index[axis] = inside ? position : position % l->size[axis];
+        position = inside ? 0 : position / l->size[axis];
+        at->offset += at->index[axis] * l->stride[axis];
+    }
+}
+
+/* How many elements lie ahead at a spacing of cursor_step. */
+static inline int64_t cursor_run(const cursor *at) { return at->axes->size[0] - at->index[0]; }
+static inline int64_t cursor_step(const cursor *at) { return at->axes->stride[0]; }
+
+/* Moves on by at most cursor_run elements. */
+static inline void cursor_advance(cursor *at, int64_t count)
+{
+    const layout *l = at->axes;
+    at->index[0] += count;
+    at->offset += count * l->stride[0];
+    for (int axis = 0; axis + 1 < l->rank && at->index[axis] == l->size[axis]; axis++) {
+        at->index[axis] = 0;
+        at->index[axis + 1]++;
+        at->offset += l->stride[axis + 1] - l->size[axis] * l->stride[axis];
+    }
+}
+
+/* Copies between views of one dtype and element count that do not overlap, pairing in C order. */
+void view_copy(thnn_inout to, thnn_in from);

@@ -1,0 +1,59 @@
+#include "core/parallel.h"
+
+#ifdef _OPENMP
+#include <omp.h>
+#endif
+
+/* Waking a team costs a few thousand cycles, so a worker must bring several times that. */
+enum { CYCLES_PER_WORKER = 10000 };
+
+int workers_for(double cycles)
+{
+    if (cycles < 2 * CYCLES_PER_WORKER)
+        return 1;
+    const int threads = thnn_get_num_threads();
+    return cycles >= (double)threads * CYCLES_PER_WORKER ? threads
+                                                         : (int)(cycles / CYCLES_PER_WORKER);
+}
+
+thnn_status team_form(team *t, int workers, int64_t scratch_bytes)
+{
+    *t = (team){.workers = workers, .scratch_bytes = round_up(scratch_bytes, CACHE_LINE)};
+    TAKE_SCRATCH(t->scratch, capped_product(workers, t->scratch_bytes));
+    return THNN_OK;
+}
+
+void team_run(const team *t, int64_t items, task *run, const void *context)
+{
+#ifdef _OPENMP
+    if (t->workers > 1 && items > 1) {
+#pragma omp parallel num_threads((int)min64(t->workers, items))
+        {
+            /* The runtime may grant fewer threads than were asked for. */
+            const int64_t workers = omp_get_num_threads(), worker = omp_get_thread_num();
+            run(context, items * worker / workers, items * (worker + 1) / workers,
+                t->scratch ? t->scratch + worker * t->scratch_bytes : NULL);
+        }
+        return;
+    }
+#endif
+    if (items > 0)
+        run(context, 0, items, t->scratch);
+}
+
+void parallel_for(int64_t items, double cycles_each, task *run, const void *context)
+{
+    team_run(&(team){.workers = workers_for((double)items * cycles_each)}, items, run, context);
+}
+
+thnn_status parallel_for_with_scratch(int64_t items, double cycles_each, int64_t scratch_bytes,
+                                      task *run, const void *context)
+{
+    if (items == 0)
+        return THNN_OK;
+    SCRATCH_SCOPE;
+    team t;
+    TRY(team_form(&t, (int)min64(workers_for((double)items * cycles_each), items), scratch_bytes));
+    team_run(&t, items, run, context);
+    return THNN_OK;
+}

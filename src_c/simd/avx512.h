@@ -1,0 +1,48 @@
+/* AVX-512 F, DQ, BW and VL. See simd.h. */
+#pragma once
+
+#include <immintrin.h>
+
+#define REGISTERS 32
+#define OP(name) BY_DTYPE(_mm512_##name##_ps, _mm512_##name##_pd)
+#define COMPARE BY_DTYPE(_mm512_cmp_ps_mask, _mm512_cmp_pd_mask)
+
+typedef BY_DTYPE(__mmask16, __mmask8) mask;
+
+INLINE vec vfma(vec a, vec b, vec c) { return OP(fmadd)(a, b, c); }
+INLINE vec vfnma(vec a, vec b, vec c) { return OP(fnmadd)(a, b, c); }
+INLINE vec vmin(vec a, vec b) { return OP(min)(a, b); }
+INLINE vec vmax(vec a, vec b) { return OP(max)(a, b); }
+INLINE vec vsqrt(vec a) { return OP(sqrt)(a); }
+INLINE vec vscale(vec a, vec n) { return OP(scalef)(a, n); }
+
+INLINE mask vlt(vec a, vec b) { return COMPARE(a, b, _CMP_LT_OQ); }
+INLINE mask vle(vec a, vec b) { return COMPARE(a, b, _CMP_LE_OQ); }
+INLINE mask veq(vec a, vec b) { return COMPARE(a, b, _CMP_EQ_OQ); }
+INLINE mask vne(vec a, vec b) { return COMPARE(a, b, _CMP_NEQ_UQ); }
+INLINE mask mask_not(mask m) { return (mask)~m; }
+INLINE mask mask_first(int n) { return (mask)((1u << n) - 1); }
+INLINE bool mask_any(mask m) { return m != 0; }
+INLINE vec vselect(mask m, vec a, vec b) { return OP(mask_blend)(m, b, a); }
+
+INLINE vec vload_masked(const real *p, mask m) { return OP(maskz_loadu)(m, p); }
+INLINE void vstore_masked(real *p, vec a, mask m) { OP(mask_storeu)(p, m, a); }
+
+/* Lanes from LANES on are those of b. */
+INLINE vec pick_lanes(vec a, vec b, ivec lanes) { return OP(permutex2var)(a, (__m512i)lanes, b); }
+
+INLINE ivec zip_lanes(void) { return (lane_numbers() >> 1) + (lane_numbers() & 1) * LANES; }
+INLINE vec vzip_low(vec a, vec b) { return pick_lanes(a, b, zip_lanes()); }
+INLINE vec vzip_high(vec a, vec b) { return pick_lanes(a, b, zip_lanes() + LANES / 2); }
+INLINE vec veven(vec a, vec b) { return pick_lanes(a, b, 2 * lane_numbers()); }
+INLINE vec vodd(vec a, vec b) { return pick_lanes(a, b, 2 * lane_numbers() + 1); }
+
+INLINE vec vfold(vec a, int distance)
+{
+    return OP(permutexvar)((__m512i)(lane_numbers() ^ distance), a);
+}
+
+#undef OP
+#undef COMPARE
+
+#include "simd/zip_transpose.h"

@@ -1,0 +1,148 @@
+/* exp, log and their kin, within 3 ULP on every ISA, subnormals included.
+ *
+ * The polynomials are minimax fits of the relative error, highest power first. */
+#pragma once
+
+#include "simd/simd.h"
+
+/* LN2_HIGH has so few bits that its product with any exponent is exact, without FMA too. */
+#define LN2_HIGH BY_DTYPE(0x1.62e4p-1f, 0x1.62e42feep-1)
+#define LN2_LOW BY_DTYPE(0x1.7f7d1cp-20f, 0x1.a39ef35793c76p-33)
+#define MANTISSA_BITS BY_DTYPE(23, 52)
+/* Adding this rounds to a whole number, and leaves it in the low bits. */
+#define ROUNDER BY_DTYPE(0x1.8p23f, 0x1.8p52)
+/* Beyond these, exp is 0 or infinite. */
+#define EXP_LOWEST BY_DTYPE(-104.0f, -746.0)
+#define EXP_HIGHEST BY_DTYPE(89.0f, 710.0)
+
+INLINE vec polynomial(vec x, const real *coefficients, int count)
+{
+    vec sum = vsplat(coefficients[0]);
+    UNROLL
+    for (int i = 1; i < count; i++)
+        sum = vfma(sum, x, vsplat(coefficients[i]));
+    return sum;
+}
+
+/* Splits exp(x) into 2^n * (1 + q), and returns q. */
+INLINE vec exp_fraction(vec x, vec *n)
+{
+#if THNN_BITS == 32
+    static const real tail[] = {0.00138824956f, 0.00836658113f, 0.041667202f, 0.166665432f,
+                                0.499999981f};
+#else
+    static const real tail[] = {2.5053921995001773e-08, 2.7626165845218054e-07,
+                                2.7557407418139834e-06, 2.4801504965858697e-05,
+                                0.00019841269718823284, 0.0013888888931808223,
+                                0.008333333333389748,   0.041666666666576056,
+                                0.16666666666666588,    0.5000000000000006};
+#endif
+    *n = vfma(x, vsplat((real)M_LOG2E), vsplat(ROUNDER)) - ROUNDER;
+    const vec r = vfnma(*n, vsplat(LN2_LOW), vfnma(*n, vsplat(LN2_HIGH), x));
+    return vfma(r * r, polynomial(r, tail, LENGTH(tail)), r);
+}
+
+/* exp for x <= EXP_HIGHEST, which spares a clamp where the argument is known to be negative. */
+INLINE vec vexp_bounded(vec x)
+{
+    vec n;
+    const vec q = exp_fraction(vmax(vsplat(EXP_LOWEST), x), &n);
+    return vscale(q + 1, n);
+}
+
+INLINE vec vexp(vec x) { return vexp_bounded(vmin(vsplat(EXP_HIGHEST), x)); }
+
+/* 2^n for a whole n in the range of normal numbers. */
+INLINE vec power_of_two(vec n)
+{
+    typedef BY_DTYPE(uint32_t, uint64_t) bits __attribute__((vector_size(VECTOR_BYTES)));
+    return (vec)((bits)(n + (ROUNDER + BY_DTYPE(127, 1023))) << MANTISSA_BITS);
+}
+
+/* Below this, exp(x) is lost beside 1. */
+#define EXPM1_LOWEST BY_DTYPE(-20.0f, -40.0)
+
+/* expm1 for x from EXPM1_LOWEST to -EXPM1_LOWEST. It gives +0 for -0. */
+INLINE vec expm1_near(vec x)
+{
+    vec n;
+    const vec q = exp_fraction(x, &n), scale = power_of_two(n);
+    return vfma(scale, q, scale - 1);
+}
+
+INLINE vec vexpm1(vec x)
+{
+    vec n;
+    const vec q = exp_fraction(vmin(vsplat(EXP_HIGHEST), vmax(vsplat(EXPM1_LOWEST), x)), &n);
+    /* 2^n itself may overflow where the result does not, so apply most of it last. */
+    const vec first = vmin(vsplat(MANTISSA_BITS + 8), n), scale = power_of_two(first);
+    return vcopysign(vscale(vfma(scale, q, scale - 1), n - first), x);
+}
+
+INLINE vec vtanh(vec x)
+{
+    const vec t = expm1_near(vmin(vsplat(-EXPM1_LOWEST), 2 * vabs(x)));
+    return vcopysign(t / (t + 2), x);
+}
+
+INLINE vec vsigmoid(vec x) { return 1 / (1 + vexp(-x)); }
+
+/* log(2^n * (1 + f)) + small, for 1 + f between sqrt(1/2) and sqrt(2). With s = f / (2 + f),
+ * log(1 + f) = 2 atanh(s) = f - s * (f - s^2 * tail(s^2)). */
+INLINE vec log_from_parts(vec n, vec f, vec small)
+{
+#if THNN_BITS == 32
+    static const real tail[] = {0.298730946f, 0.399774946f, 0.666667767f};
+#else
+    static const real tail[] = {0.14797515802510924, 0.15313902368984358, 0.18183569777529274,
+                                0.22222198475173563, 0.28571428743271776, 0.39999999999411046,
+                                0.6666666666666735};
+#endif
+    const vec s = f / (f + 2), z = s * s;
+    const vec excess = vfnma(z, polynomial(z, tail, LENGTH(tail)), f);
+    const vec low = vfnma(s, excess, vfma(n, vsplat(LN2_LOW), small));
+    return vfma(n, vsplat(LN2_HIGH), f + low);
+}
+
+/* Splits a positive normal x into 2^n * (1 + f), and returns f. */
+INLINE vec log_fraction(vec x, vec *n)
+{
+    typedef BY_DTYPE(uint32_t, uint64_t) bits __attribute__((vector_size(VECTOR_BYTES)));
+    const bits one = (bits)vsplat(1), lowest = (bits)vsplat((real)M_SQRT1_2);
+    const bits biased = ((bits)x + (one - lowest)) >> MANTISSA_BITS;
+    *n = (vec)(biased | (bits)vsplat(ROUNDER)) - (ROUNDER + BY_DTYPE(127, 1023));
+    return (vec)((bits)x + one - (biased << MANTISSA_BITS)) - 1;
+}
+
+/* Replaces `result` where x is not a positive finite number. */
+INLINE vec log_special_cases(vec x, vec result)
+{
+    result = vselect(vlt(x, vsplat(INFINITY)), result, x);
+    result = vselect(vlt(x, vzero()), vsplat(NAN), result);
+    return vselect(veq(x, vzero()), vsplat(-INFINITY), result);
+}
+
+INLINE vec vlog(vec x)
+{
+    const mask subnormal = vlt(x, vsplat(BY_DTYPE(FLT_MIN, DBL_MIN)));
+    vec n;
+    const vec f = log_fraction(vselect(subnormal, x * (real)0x1p60, x), &n);
+    return log_special_cases(x, log_from_parts(n - vkeep(subnormal, vsplat(60)), f, vzero()));
+}
+
+INLINE vec vlog1p(vec x)
+{
+    const vec sum = x + 1, rounding = (x - (sum - 1)) / sum;
+    vec n;
+    const vec f = log_fraction(sum, &n);
+    return vselect(veq(sum, vsplat(1)), x, log_special_cases(sum, log_from_parts(n, f, rounding)));
+}
+
+/* log(1 + exp(x)). The logarithm's argument lies in [1, 2], where reducing it takes one choice. */
+INLINE vec vsoftplus(vec x)
+{
+    const vec t = vexp_bounded(-vabs(x));
+    const mask upper = vgt(t, vsplat((real)(M_SQRT2 - 1)));
+    const vec f = vselect(upper, vfma(t, vsplat(0.5), vsplat(-0.5)), t);
+    return vmax(vzero(), x) + log_from_parts(vkeep(upper, vsplat(1)), f, vzero());
+}
