@@ -1,0 +1,225 @@
+# Turns Python arguments into C ones, for the generated wrappers. The C library makes every check
+# that it can; here are only those that need Python to see.
+
+import operator
+
+import numpy as np
+
+cimport cython
+cimport numpy as cnp
+from cpython.float cimport PyFloat_AsDouble
+from cpython.long cimport PyLong_AsLongLongAndOverflow
+from cpython.pystate cimport PyThreadState
+from libc.stdint cimport int64_t
+
+from thnn.backend._library cimport (
+    THNN_FLOAT32,
+    THNN_FLOAT64,
+    THNN_INT64,
+    THNN_MAX_RANK,
+    THNN_OK,
+    cbool,
+    thnn_generator,
+    thnn_per_axis,
+    thnn_status,
+    thnn_tensor,
+)
+from thnn.backend._runtime cimport Generator, check
+from thnn.dynamic cimport Tensor, view_of
+
+cnp.import_array()
+
+
+cdef extern from "Python.h":
+    PyThreadState *PyEval_SaveThread()
+    void PyEval_RestoreThread(PyThreadState *)
+
+
+cdef enum:
+    MAX_TENSORS = 12
+    # Handing the GIL over takes longer than a call on this many elements in all.
+    FEW_ELEMENTS = 2048
+
+
+ctypedef struct Call:
+    const char *routine
+    int count
+    double elements
+    bint needs_gil
+    PyThreadState *thread
+    thnn_tensor tensors[MAX_TENSORS]
+
+
+cdef inline void call_open(Call *call, const char *routine) noexcept:
+    call.routine = routine
+    call.count = 0
+    call.elements = 0
+    call.needs_gil = False
+
+
+cdef void call_enter(Call *call) noexcept:
+    brief = call.needs_gil or call.elements <= FEW_ELEMENTS
+    call.thread = NULL if brief else PyEval_SaveThread()
+
+
+cdef int call_leave(Call *call, thnn_status status) except -1:
+    if call.thread:
+        PyEval_RestoreThread(call.thread)
+    return 0 if status == THNN_OK else check(status)
+
+
+cdef refusal(kind, Call *call, const char *name, str problem):
+    return kind(f"{call.routine.decode()}: {name.decode()} {problem}")
+
+
+cdef wrong_kind(Call *call, const char *name, value, str expected):
+    return refusal(TypeError, call, name, f"is {type(value).__name__}, expected {expected}")
+
+
+cdef bint describe_layout(thnn_tensor *view, cnp.ndarray array) noexcept:
+    """Fill in the data, sizes and strides, and tell whether the strides are whole elements."""
+    cdef int axis, shift = 2 if view.dtype == THNN_FLOAT32 else 3
+    cdef int64_t size, stride, odd_bytes = 0
+    view.data = cnp.PyArray_DATA(array)
+    view.rank = cnp.PyArray_NDIM(array)
+    for axis in range(min(view.rank, THNN_MAX_RANK)):
+        size, stride = cnp.PyArray_DIM(array, axis), cnp.PyArray_STRIDE(array, axis)
+        view.size[axis] = size
+        view.stride[axis] = stride >> shift
+        if size > 1:
+            odd_bytes |= stride & ((1 << shift) - 1)
+    return odd_bytes == 0
+
+
+cdef cnp.ndarray foreign_array(Call *call, value, const char *name):
+    try:
+        array = view_of(value)
+    except (BufferError, RuntimeError, ValueError) as error:
+        raise refusal(TypeError, call, name, f"cannot be viewed as an array: {error}") from error
+    if array is None:
+        raise wrong_kind(call, name, value, "an array or a Tensor")
+    return array
+
+
+cdef bind_tensor(Call *call, value, const char *name, thnn_tensor **bound):
+    """Point `bound` at a view of `value`, and return what keeps its memory alive."""
+    if value is None:
+        bound[0] = NULL
+        return None
+    cdef cnp.ndarray array
+    if cnp.PyArray_CheckExact(value):
+        array = <cnp.ndarray>value
+    else:
+        array = foreign_array(call, value, name)
+
+    cdef thnn_tensor *view = &call.tensors[call.count]
+    cdef int kind = cnp.PyArray_TYPE(array) if cnp.PyArray_ISNOTSWAPPED(array) else cnp.NPY_VOID
+    if kind == cnp.NPY_FLOAT32:
+        view.dtype = THNN_FLOAT32
+    elif kind == cnp.NPY_FLOAT64:
+        view.dtype = THNN_FLOAT64
+    elif cnp.PyTypeNum_ISSIGNED(kind) and cnp.PyArray_ITEMSIZE(array) == 8:
+        view.dtype = THNN_INT64
+    else:
+        expected = "float32, float64 or, for indices, int64, in native byte order"
+        raise refusal(TypeError, call, name, f"is {array.dtype}, expected {expected}")
+    if not describe_layout(view, array):
+        raise refusal(ValueError, call, name, "is not aligned to its element size")
+    view.read_only = not cnp.PyArray_ISWRITEABLE(array)
+    view.resize = NULL
+    view.owner = NULL
+
+    cdef double elements = 1
+    cdef int axis
+    for axis in range(cnp.PyArray_NDIM(array)):
+        elements *= cnp.PyArray_DIM(array, axis)
+    call.elements += elements
+    call.count += 1
+    bound[0] = view
+    return array
+
+
+@cython.final
+@cython.freelist(8)
+cdef class Lease:
+    """Keeps an output Tensor's memory for one call, even if another thread resizes it."""
+
+    cdef Tensor tensor
+    cdef object before, after
+
+
+cdef cbool resize_tensor(thnn_tensor *view, int rank, const int64_t *size) noexcept with gil:
+    cdef Lease lease = <Lease>view.owner
+    cdef cnp.ndarray array
+    try:
+        array = lease.tensor.resize_to(tuple([size[axis] for axis in range(rank)]))
+    except MemoryError:
+        return False
+    lease.after = array
+    return array.dtype == lease.before.dtype and describe_layout(view, array)
+
+
+cdef bind_output(Call *call, value, const char *name, thnn_tensor **bound):
+    """Like bind_tensor, but lets the routine resize a Tensor."""
+    array = bind_tensor(call, value, name, bound)
+    if not isinstance(value, Tensor):
+        return array
+    cdef Lease lease = Lease.__new__(Lease)
+    lease.tensor, lease.before = value, array
+    cdef int other
+    for other in range(call.count - 1):
+        if call.tensors[other].owner and (<Lease>call.tensors[other].owner).tensor is value:
+            raise refusal(ValueError, call, name, "is the same Tensor as another output")
+    bound[0].resize = resize_tensor
+    bound[0].owner = <void *>lease
+    return lease
+
+
+cdef int64_t as_integer(Call *call, value, const char *name) except? -1:
+    cdef int overflow = 0
+    if type(value) is not int:
+        try:
+            value = operator.index(value)
+        except TypeError:
+            raise wrong_kind(call, name, value, "an integer") from None
+    cdef int64_t number = PyLong_AsLongLongAndOverflow(value, &overflow)
+    if overflow:
+        raise refusal(ValueError, call, name, "does not fit in 64 bits")
+    return number
+
+
+cdef double as_number(Call *call, value, const char *name) except? -1:
+    if type(value) is float:
+        return value
+    try:
+        return PyFloat_AsDouble(value)
+    except TypeError:
+        raise wrong_kind(call, name, value, "a number") from None
+    except OverflowError:
+        raise refusal(ValueError, call, name, "does not fit in a float64") from None
+
+
+cdef bint as_flag(Call *call, value, const char *name) except -1:
+    if type(value) is not bool and not isinstance(value, (int, np.integer, np.bool_)):
+        raise wrong_kind(call, name, value, "True or False")
+    return value
+
+
+cdef inline thnn_per_axis as_per_axis(Call *call, value, const char *name) except *:
+    cdef thnn_per_axis setting
+    cdef tuple values = tuple(value) if isinstance(value, (tuple, list)) else (value,)
+    if not 1 <= len(values) <= 3:
+        raise refusal(ValueError, call, name, f"has {len(values)} values, expected 1 to 3")
+    setting.count = len(values)
+    for axis in range(setting.count):
+        setting.value[axis] = as_integer(call, values[axis], name)
+    return setting
+
+
+cdef thnn_generator *as_generator(Call *call, value, const char *name) except? NULL:
+    if value is None:
+        return NULL
+    if not isinstance(value, Generator):
+        raise wrong_kind(call, name, value, "a thnn.Generator")
+    call.needs_gil = True  # the GIL is the generator's lock
+    return &(<Generator>value).state

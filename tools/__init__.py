@@ -1,0 +1,1 @@
+"""What the build runs: the header parser, the generators that it feeds, and the C build."""
