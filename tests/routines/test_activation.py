@@ -1,0 +1,119 @@
+"""The activations against their definitions, and their gradients against differences."""
+
+import numpy as np
+import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
+
+import thnn
+from tests.routines.harness import ROUTINES, evaluate, run
+from tests.support import assert_close, assert_gradient, signed
+
+shapes = st.lists(st.integers(1, 9), min_size=0, max_size=4).map(tuple)
+THREADED = (5, 7, 4099)
+
+DEFINITIONS = {
+    "Abs": (np.abs, {}),
+    "Square": (np.square, {}),
+    "Sqrt": (lambda x: np.sqrt(x + 9), {"eps": 9}),
+    "Sigmoid": (lambda x: 1 / (1 + np.exp(-x)), {}),
+    "LogSigmoid": (lambda x: -np.logaddexp(0, -x), {}),
+    "Tanh": (np.tanh, {}),
+    "HardTanh": (lambda x: np.clip(x, -0.5, 1), {"min_val": -0.5, "max_val": 1}),
+    "SoftPlus": (
+        lambda x: np.where(8 * x > 20, x, np.logaddexp(0, 8 * x) / 8),
+        {"beta": 8, "threshold": 20},
+    ),
+    "SoftShrink": (lambda x: x - np.clip(x, -0.5, 0.5), {"lambda_": 0.5}),
+    "HardShrink": (lambda x: x * (abs(x) > 0.5), {"lambda_": 0.5}),
+    "Threshold": (lambda x: np.where(x <= 0.25, -3, x), {"threshold": 0.25, "val": -3}),
+    "ELU": (lambda x: 2 * np.where(x > 0, x, 1.5 * np.expm1(x)), {"alpha": 1.5, "scale": 2}),
+    "LeakyReLU": (lambda x: np.where(x > 0, x, x / 8), {"negval": 0.125}),
+    "RReLU": (lambda x: np.where(x > 0, x, x / 4), {"lower": 0, "upper": 0.5, "train": False}),
+}
+
+
+def accepted(name, **offered):
+    """Keep the arguments that a routine takes."""
+    return {a.name: offered[a.name] for a in ROUTINES[name].arguments if a.name in offered}
+
+
+def clear_of_kinks(x):
+    """Move values off the multiples of 1/4, where the definitions above bend or jump."""
+    return np.asarray(np.where(abs(4 * x - np.round(4 * x)) < 1e-3, 0.125, x))
+
+
+@pytest.mark.parametrize("module", DEFINITIONS)
+@given(shape=shapes)
+@example(shape=THREADED)
+def test_both_passes(module, shape):
+    definition, settings = DEFINITIONS[module]
+    x, dy = clear_of_kinks(signed(1, *shape)), signed(2, *shape)
+    forward, backward = f"{module}_updateOutput", f"{module}_updateGradInput"
+
+    y = run(forward, **accepted(forward, input=x, inplace=False, **settings)).output
+    assert_close(y, definition(x))
+    offered = accepted(backward, input=x, output=y, gradOutput=dy, inplace=False, **settings)
+    assert_gradient(definition, x, run(backward, **offered).gradInput, dy)
+
+
+@pytest.mark.parametrize("module", DEFINITIONS)
+def test_nan_propagates(module):
+    name = f"{module}_updateOutput"
+    x = np.full(19, np.nan)
+    y = run(name, **accepted(name, input=x, inplace=False, **DEFINITIONS[module][1])).output
+    assert np.isnan(y).all()
+
+
+@given(shape=shapes.filter(len), shared=st.booleans())
+@example(shape=THREADED, shared=False)
+@example(shape=THREADED, shared=True)
+@example(shape=(300, 1100), shared=False)
+def test_prelu(shape, shared):
+    axis = int(len(shape) > 1)
+    x, dy = clear_of_kinks(signed(1, *shape)), signed(2, *shape)
+    w = signed(3, 1 if shared else shape[axis])
+
+    def definition(x, w):
+        return np.where(x > 0, x, x * w.reshape(-1, *[1] * (len(shape) - axis - 1)))
+
+    assert_close(run("PReLU_updateOutput", input=x, weight=w).output, definition(x, w))
+    dx = run("PReLU_updateGradInput", input=x, gradOutput=dy, weight=w).gradInput
+    assert_gradient(lambda x: definition(x, w), x, dx, dy)
+    dw = run("PReLU_accGradParameters", input=x, gradOutput=dy, weight=w, gradWeight=w, scale=2)
+    assert_gradient(lambda w: definition(x, w), w, (dw.gradWeight - w) / 2, dy)
+
+
+def test_rrelu_draws_in_c_order_for_entries_up_to_zero():
+    x = np.round(signed(1, 30, 70))
+    settings = {"lower": 0.1, "upper": 0.4, "train": True, "inplace": False}
+    results = run("RReLU_updateOutput", input=x, generator=5, **settings)
+    noise = np.ones(x.shape)
+    noise[x <= 0] = thnn.Generator(5).uniform(0.1, 0.4, np.sum(x <= 0))
+    np.testing.assert_array_equal(results.noise, noise)
+    np.testing.assert_array_equal(results.output, x * noise)
+
+
+def test_elements_pair_in_c_order_across_shapes():
+    x, dy = signed(1, 6, 350), signed(2, 21, 100)
+    dx = run("Square_updateGradInput", input=x, gradOutput=dy).gradInput
+    assert_close(dx, 2 * x * dy.reshape(x.shape))
+    common = {"input": x, "weight": np.ones(350), "gradWeight": np.zeros(350), "scale": 1}
+    dw = run("PReLU_accGradParameters", gradOutput=dy, **common).gradWeight
+    assert_close(dw, (np.minimum(x, 0) * dy.reshape(x.shape)).sum(0))
+
+
+def test_inputs_may_have_zero_strides():
+    row, y = signed(1, 70), np.empty((90, 70))
+    thnn.backend.Square_updateOutput(np.broadcast_to(row, y.shape), y)
+    assert (y == row**2).all()
+    thnn.backend.Square_updateOutput(np.broadcast_to(row[:, None], y.T.shape), y.T)
+    assert (y == row**2).all()
+
+
+def test_position_never_changes_a_result(isa):
+    x = signed(1, 1000)
+    whole = evaluate("Tanh_updateOutput", input=x).output
+    for start in range(1, 20):
+        part = evaluate("Tanh_updateOutput", input=x[start : 9 * start]).output
+        np.testing.assert_array_equal(part, whole[start : 9 * start])
