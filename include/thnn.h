@@ -10,6 +10,8 @@
 
 #include "thnn/activation.h"
 #include "thnn/core.h"
+#include "thnn/criterion.h"
 #include "thnn/random.h"
+#include "thnn/softmax.h"
 
 #endif

@@ -15,6 +15,8 @@ UNBATCHED = {
 def empty_batch(name, given):
     """Return the same call on a batch of no samples, or None if it has no batch axis."""
     emptied = dict(given)
+    if "weights" in given and not name.startswith("BCE"):  # one for each class
+        given = given | {"weights": None}
     for key, value in given.items():
         if isinstance(value, np.ndarray) and key not in UNBATCHED and value.shape != (1,):
             emptied[key] = value[:0]
