@@ -4,7 +4,7 @@ BIN := .venv/bin
 C_FILES = $(shell find include src_c benchmarks tests $(wildcard examples) -name '*.[ch]')
 CYTHON_FILES = $(shell find thnn -name '*.pyx' -o -name '*.pxd' -o -name '*.pxi')
 
-.PHONY: demo test bench build docs lint format clean
+.PHONY: demo test bench bench-native build docs lint format clean
 
 demo: build
 	$(BIN)/thnn demo
@@ -14,6 +14,15 @@ test: build .venv/.has-test
 
 bench: build .venv/.has-bench
 	$(BIN)/python -m benchmarks $(ARGS)
+
+bench-native: build
+	@$(MAKE) --silent build/bench-native
+	OMP_PROC_BIND=spread build/bench-native $(ARGS)
+
+# Contraction is what turns the loop that measures the peak into FMAs.
+build/bench-native: $(wildcard benchmarks/native/* include/thnn/*.h)
+	$(CC) -std=gnu11 -O3 -ffp-contract=fast -fopenmp -Wall -Wextra -Iinclude $(filter %.c,$^) \
+		-Lthnn/lib -Wl,-rpath,'$(CURDIR)/thnn/lib' -lthnn -lm -o $@
 
 build: .venv/.has-thnn
 	$(BIN)/python setup.py -q build_ext --inplace

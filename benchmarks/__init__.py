@@ -1,0 +1,1 @@
+"""thnn beside PyTorch and beside the machine's limits. Run `python -m benchmarks --help`."""

@@ -1,0 +1,129 @@
+"""What a table of workloads is made of: cases, the calls that they prepare, and their data."""
+
+import functools
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+Shape = tuple[int, ...]
+Convert = Callable[[np.ndarray], Any]
+"""Copies an array into a peer's own tensor, in the layout that the peer is to use."""
+
+THNN, TORCH, CHANNELS_LAST = "thnn", "torch", "channels-last"
+TOLERANCES = {"float32": 1e-4, "float64": 1e-10}
+
+
+class Call:
+    """A function with its arguments ready, so that nothing but the call is timed."""
+
+    def __init__(self, function: Callable[..., Any], *args: Any, **keywords: Any) -> None:
+        self.function, self.args, self.keywords = function, args, keywords
+        self.outputs: tuple[Any, ...] = ()
+        self.kept: list[int] = []
+        self.unread: tuple[Any, ...] = ()
+
+    def into(self, *outputs: Any) -> "Call":
+        """Name the results to compare. Otherwise they are what the function returns."""
+        self.outputs = outputs
+        return self
+
+    def keeping(self, positions: list[int]) -> "Call":
+        """Compare only some of what the function returns."""
+        self.kept = positions
+        return self
+
+    def not_reading(self, *arrays: Any) -> "Call":
+        """Name the arguments that cause next to no memory traffic."""
+        self.unread = arrays
+        return self
+
+    def run(self) -> list[Any]:
+        """Make the call once, and return its results."""
+        returned = self.function(*self.args, **self.keywords)
+        results = self.outputs or (returned if isinstance(returned, tuple) else (returned,))
+        return [results[position] for position in self.kept] or list(results)
+
+    def traffic(self) -> int:
+        """Return the bytes moved if each array is passed over once."""
+        arrays = {id(arg): arg.nbytes for arg in self.args if isinstance(arg, np.ndarray)}
+        return sum(arrays.values()) - sum(array.nbytes for array in self.unread)
+
+
+class Case:
+    """A row of a table. Each of its steps is a workload.
+
+    A contender's method prepares the `Call` of one step. It is handed its library, so that a
+    process imports no other.
+    """
+
+    name: str
+    steps: tuple[str, ...] = ("forward", "backward")
+    contenders: tuple[str, ...] = (THNN, TORCH)
+    dtype: str = "float32"
+
+    def flops(self) -> int:
+        """Return the operations of one step by the textbook method, or 0 if it only streams."""
+        return 0
+
+    def tolerance(self, result: int) -> float:
+        """Return the error allowed in a result, as a share of its largest magnitude."""
+        return TOLERANCES[self.dtype]
+
+    def thnn(self, step: str, thnn: Any) -> Call:
+        raise NotImplementedError
+
+    def torch(self, step: str, torch: Any, tensor: Convert) -> Call:
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class Group:
+    """Cases that share a target: the geometric mean of the peer's time over thnn's."""
+
+    key: str
+    title: str
+    target: float
+    cases: list[Case]
+    peer: str = TORCH
+
+
+@dataclass(frozen=True)
+class Workload:
+    group: Group
+    case: Case
+    step: str
+
+    @property
+    def name(self) -> str:
+        return f"{self.case.name} {self.step}"
+
+
+def spell(shape: Shape) -> str:
+    return "x".join(map(str, shape))
+
+
+@functools.lru_cache(maxsize=8)
+def _draws(count: int, seed: int, dtype: str) -> np.ndarray:
+    return np.random.default_rng(seed).standard_normal(count, dtype)
+
+
+def normal(shape: Shape, seed: int, dtype: str = "float32") -> np.ndarray:
+    """Return signed data that is the same in every process."""
+    return _draws(math.prod(shape), seed, dtype).reshape(shape).copy()
+
+
+def labels(shape: Shape, classes: int) -> np.ndarray:
+    return np.random.default_rng(0).integers(classes, size=shape)
+
+
+def blank(shape: Shape, dtype: str = "float32") -> np.ndarray:
+    """Return an output that fails the comparison wherever it is left unwritten."""
+    return np.full(shape, -1 if dtype == "int64" else np.nan, dtype)
+
+
+def zeros(shape: Shape, dtype: str = "float32") -> np.ndarray:
+    """Return an accumulator. Unlike those of `np.zeros`, its pages are already resident."""
+    return np.full(shape, 0, dtype)

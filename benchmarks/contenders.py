@@ -1,0 +1,89 @@
+"""The libraries that are timed, and the conditions that each runs under.
+
+A new peer is a class here, and a method on the cases that list it among their contenders.
+"""
+
+import importlib
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, ClassVar
+
+import numpy as np
+
+from benchmarks.case import CHANNELS_LAST, THNN, TORCH, Call, Workload
+
+# Threads that resume together could otherwise wake on one core. NumPy alone would get huge pages.
+COMMON_ENVIRONMENT = {"OMP_PROC_BIND": "spread", "NUMPY_MADVISE_HUGEPAGE": "0"}
+ISA_ENVIRONMENT = {
+    "native": {},
+    "avx2": {
+        "THNN_ISA": "avx2",
+        "ATEN_CPU_CAPABILITY": "avx2",
+        "ONEDNN_MAX_CPU_ISA": "AVX2",
+        "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+    },
+}
+
+
+class Thnn:
+    """thnn on arrays as NumPy allocates them, with no promise of alignment."""
+
+    # malloc_trim cannot empty the arena that a second thread would get.
+    environment: ClassVar = {"MALLOC_ARENA_MAX": "1"}
+
+    def __init__(self) -> None:
+        self.library = importlib.import_module("thnn")
+
+    def describe(self) -> str:
+        return "thnn {version} ({isa})".format_map(self.library.build_info())
+
+    def prepare(self, workload: Workload) -> Call:
+        return workload.case.thnn(workload.step, self.library)
+
+    def run_cold(self, call: Call) -> list[Any]:
+        """Run on a new thread, which has no work space left from earlier calls."""
+        with ThreadPoolExecutor(1) as pool:
+            return pool.submit(call.run).result()
+
+
+class Torch:
+    """PyTorch on its own aligned tensors, with a heap that never gives pages back."""
+
+    environment: ClassVar = {
+        "MALLOC_MMAP_THRESHOLD_": str(1 << 34),
+        "MALLOC_TRIM_THRESHOLD_": str(1 << 34),
+    }
+
+    def __init__(self) -> None:
+        self.library = importlib.import_module("torch")
+        # Stays on for good. A case that needs autograd leaves it for the length of its call.
+        self.inference = self.library.inference_mode()
+        self.inference.__enter__()
+
+    def describe(self) -> str:
+        isa = self.library.backends.cpu.get_cpu_capability().lower()
+        return f"PyTorch {self.library.__version__.partition('+')[0]} ({isa})"
+
+    def layout(self, rank: int) -> Any:
+        return self.library.contiguous_format
+
+    def tensor(self, array: np.ndarray) -> Any:
+        return self.library.from_numpy(array).clone(memory_format=self.layout(array.ndim))
+
+    def prepare(self, workload: Workload) -> Call:
+        call = workload.case.torch(workload.step, self.library, self.tensor)
+        call.function = getattr(call.function, "_op", call.function)  # skips a Python wrapper
+        return call
+
+    def run_cold(self, call: Call) -> list[Any]:
+        return call.run()
+
+
+class TorchChannelsLast(Torch):
+    """PyTorch with images and kernels converted to channels-last beforehand, at no charge."""
+
+    def layout(self, rank: int) -> Any:
+        layouts = {4: self.library.channels_last, 5: self.library.channels_last_3d}
+        return layouts.get(rank, super().layout(rank))
+
+
+CONTENDERS = {THNN: Thnn, TORCH: Torch, CHANNELS_LAST: TorchChannelsLast}

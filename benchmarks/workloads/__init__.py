@@ -1,0 +1,40 @@
+"""The groups and their targets, and the choice of workloads among them."""
+
+import re
+
+from benchmarks.case import Group, Workload
+from benchmarks.workloads import convolution, linear, losses, planes, pointwise, tiny, training
+
+GROUPS = [
+    Group("conv3x3", "3x3 convolution", 2.0, convolution.THREE_BY_THREE),
+    Group("conv", "Other convolution", 1.25, convolution.OTHER),
+    Group("conv64", "float64 convolution", 2.0, convolution.FLOAT64),
+    Group("linear", "Linear", 1.0, linear.CASES),
+    Group("pointwise", "Pointwise", 2.5, pointwise.CASES),
+    Group("losses", "Softmax and losses", 2.5, losses.CASES),
+    Group("planes", "Planes", 3.0, planes.CASES),
+    Group("tiny", "Tiny calls", 4.0, tiny.CASES),
+    Group("training", "Training step", 2.0, training.CASES),
+]
+WORKLOADS = {
+    (workload.group.key, workload.name): workload
+    for group in GROUPS
+    for case in group.cases
+    for workload in (Workload(group, case, step) for step in case.steps)
+}
+
+
+def select(pattern: str, groups: list[str] | None) -> list[Workload]:
+    """Return the workloads of some groups, or of all, whose names hold a regular expression."""
+    try:
+        wanted = re.compile(pattern, re.IGNORECASE)
+    except re.error as error:
+        raise ValueError(f"{pattern!r} is not a regular expression: {error}") from None
+    chosen = [
+        workload
+        for (group, name), workload in WORKLOADS.items()
+        if (not groups or group in groups) and wanted.search(name)
+    ]
+    if not chosen:
+        raise ValueError(f"no workload matches {pattern!r}; --list shows their names")
+    return chosen

@@ -1,0 +1,71 @@
+"""Fully connected layers, from matrix-vector products to large GEMMs."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from benchmarks.case import Call, Case, Convert, blank, normal, zeros
+
+
+@dataclass(frozen=True)
+class Linear(Case):
+    source: str
+    batch: int
+    inputs: int
+    outputs: int
+
+    steps = ("forward", "data", "weight")
+
+    @property
+    def name(self) -> str:
+        return f"Linear {self.source} {self.batch}x{self.inputs} to {self.outputs}"
+
+    def flops(self) -> int:
+        return 2 * self.batch * self.inputs * self.outputs
+
+    def operands(self) -> list[np.ndarray]:
+        """Return the input, weight, bias and output gradient."""
+        batch, inputs, outputs = self.batch, self.inputs, self.outputs
+        shapes = (batch, inputs), (outputs, inputs), (outputs,), (batch, outputs)
+        return [normal(shape, seed) for seed, shape in enumerate(shapes)]
+
+    def thnn(self, step: str, thnn: Any) -> Call:
+        x, w, b, dy = self.operands()
+        if step == "forward":
+            y = blank(dy.shape)
+            return Call(thnn.backend.Linear_updateOutput, x, y, w, b, None).into(y)
+        if step == "data":
+            dx = blank(x.shape)
+            return Call(thnn.backend.Linear_updateGradInput, x, dy, dx, w).into(dx).not_reading(x)
+        dw, db = zeros(w.shape), zeros(b.shape)
+        routine = thnn.backend.Linear_accGradParameters
+        return Call(routine, x, dy, None, None, None, dw, db, None, 1.0).into(dw, db)
+
+    def torch(self, step: str, torch: Any, tensor: Convert) -> Call:
+        x, w, b, dy = map(tensor, self.operands())
+        if step == "forward":
+            return Call(torch.addmm, b, x, w.t(), out=tensor(blank(dy.shape)))
+        if step == "data":
+            return Call(torch.mm, dy, w, out=tensor(blank(x.shape)))
+        dw, db, ones = tensor(zeros(w.shape)), tensor(zeros(b.shape)), torch.ones(self.batch)
+
+        def accumulate(x: Any, columns: Any) -> tuple[Any, Any]:
+            return dw.addmm_(columns, x), db.addmv_(columns, ones)
+
+        return Call(accumulate, x, dy.t())
+
+
+CASES: list[Case] = [
+    Linear("ResNet", 1, 2048, 1000),
+    Linear("VGG", 1, 4096, 1000),
+    Linear("VGG", 8, 4096, 1000),
+    Linear("MobileNet", 32, 1024, 1000),
+    Linear("LeNet", 64, 400, 120),
+    Linear("LeNet", 64, 84, 10),
+    Linear("DCGAN", 128, 100, 8192),
+    Linear("MLP", 256, 784, 512),
+    Linear("MLP", 256, 2048, 2048),
+    Linear("odd", 3, 333, 777),
+    Linear("odd", 101, 1001, 257),
+]
