@@ -30,6 +30,14 @@ INLINE vec vzip_high(vec a, vec b) { return high_halves(OP(unpacklo)(a, b), OP(u
 INLINE vec veven(vec a, vec b) { return swap_inner_quarters(OP(shuffle)(a, b, BY_DTYPE(0x88, 0))); }
 INLINE vec vodd(vec a, vec b) { return swap_inner_quarters(OP(shuffle)(a, b, BY_DTYPE(0xdd, 15))); }
 
+INLINE vec vpick(vec a, vec b, ivec lanes)
+{
+    /* The only permutation across halves moves 32-bit words, and a double is two of them. */
+    const __m256i words = (__m256i)BY_DTYPE(lanes, (2 * lanes + (lanes << 33) + 0x100000000));
+    return vselect(ilt(isplat(LANES - 1), lanes), (vec)_mm256_permutevar8x32_ps((__m256)b, words),
+                   (vec)_mm256_permutevar8x32_ps((__m256)a, words));
+}
+
 INLINE vec vfold(vec a, int distance)
 {
     if (distance == LANES / 2)

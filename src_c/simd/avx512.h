@@ -20,6 +20,11 @@ INLINE mask vlt(vec a, vec b) { return COMPARE(a, b, _CMP_LT_OQ); }
 INLINE mask vle(vec a, vec b) { return COMPARE(a, b, _CMP_LE_OQ); }
 INLINE mask veq(vec a, vec b) { return COMPARE(a, b, _CMP_EQ_OQ); }
 INLINE mask vne(vec a, vec b) { return COMPARE(a, b, _CMP_NEQ_UQ); }
+INLINE mask ilt(ivec a, ivec b)
+{
+    return BY_DTYPE(_mm512_cmplt_epi32_mask, _mm512_cmplt_epi64_mask)((__m512i)a, (__m512i)b);
+}
+
 INLINE mask mask_not(mask m) { return (mask)~m; }
 INLINE mask mask_first(int n) { return (mask)((1u << n) - 1); }
 INLINE bool mask_any(mask m) { return m != 0; }
@@ -28,14 +33,13 @@ INLINE vec vselect(mask m, vec a, vec b) { return OP(mask_blend)(m, b, a); }
 INLINE vec vload_masked(const real *p, mask m) { return OP(maskz_loadu)(m, p); }
 INLINE void vstore_masked(real *p, vec a, mask m) { OP(mask_storeu)(p, m, a); }
 
-/* Lanes from LANES on are those of b. */
-INLINE vec pick_lanes(vec a, vec b, ivec lanes) { return OP(permutex2var)(a, (__m512i)lanes, b); }
+INLINE vec vpick(vec a, vec b, ivec lanes) { return OP(permutex2var)(a, (__m512i)lanes, b); }
 
 INLINE ivec zip_lanes(void) { return (lane_numbers() >> 1) + (lane_numbers() & 1) * LANES; }
-INLINE vec vzip_low(vec a, vec b) { return pick_lanes(a, b, zip_lanes()); }
-INLINE vec vzip_high(vec a, vec b) { return pick_lanes(a, b, zip_lanes() + LANES / 2); }
-INLINE vec veven(vec a, vec b) { return pick_lanes(a, b, 2 * lane_numbers()); }
-INLINE vec vodd(vec a, vec b) { return pick_lanes(a, b, 2 * lane_numbers() + 1); }
+INLINE vec vzip_low(vec a, vec b) { return vpick(a, b, zip_lanes()); }
+INLINE vec vzip_high(vec a, vec b) { return vpick(a, b, zip_lanes() + LANES / 2); }
+INLINE vec veven(vec a, vec b) { return vpick(a, b, 2 * lane_numbers()); }
+INLINE vec vodd(vec a, vec b) { return vpick(a, b, 2 * lane_numbers() + 1); }
 
 INLINE vec vfold(vec a, int distance)
 {

@@ -8,6 +8,17 @@
 INLINE vec vfma(vec a, vec b, vec c) { return c + a * b; }
 INLINE vec vfnma(vec a, vec b, vec c) { return c - a * b; }
 
+INLINE vec vpick(vec a, vec b, ivec lanes)
+{
+    real both[2 * LANES];
+    vstore(both, a);
+    vstore(both + LANES, b);
+    UNROLL
+    for (int lane = 0; lane < LANES; lane++)
+        a[lane] = both[lanes[lane]];
+    return a;
+}
+
 INLINE vec vsqrt(vec a)
 {
     for (int lane = 0; lane < LANES; lane++)

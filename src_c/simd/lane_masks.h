@@ -7,6 +7,7 @@ INLINE mask vlt(vec a, vec b) { return (mask)(a < b); }
 INLINE mask vle(vec a, vec b) { return (mask)(a <= b); }
 INLINE mask veq(vec a, vec b) { return (mask)(a == b); }
 INLINE mask vne(vec a, vec b) { return (mask)(a != b); }
+INLINE mask ilt(ivec a, ivec b) { return (mask)(a < b); }
 INLINE mask mask_not(mask m) { return ~m; }
 INLINE mask mask_first(int n) { return (mask)(lane_numbers() < n); }
 

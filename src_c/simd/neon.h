@@ -12,4 +12,12 @@ INLINE vec vfma(vec a, vec b, vec c) { return OP(vfmaq)(c, a, b); }
 INLINE vec vfnma(vec a, vec b, vec c) { return OP(vfmsq)(c, a, b); }
 INLINE vec vsqrt(vec a) { return OP(vsqrtq)(a); }
 
+INLINE vec vpick(vec a, vec b, ivec lanes)
+{
+    /* The table is indexed by byte. */
+    const ivec bytes =
+        BY_DTYPE(lanes * 0x04040404 + 0x03020100, lanes * 0x0808080808080808 + 0x0706050403020100);
+    return (vec)vqtbl2q_u8((uint8x16x2_t){{(uint8x16_t)a, (uint8x16_t)b}}, (uint8x16_t)bytes);
+}
+
 #undef OP

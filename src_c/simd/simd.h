@@ -8,11 +8,13 @@
  *   vsqrt(a)
  *   vscale(a, n)                    a * 2^n, for whole n up to twice the exponent range
  *   mask; vlt, vle, veq, vne        comparisons as in C; masks combine with &, | and mask_not
+ *   ilt(a, b)                       a < b, for two ivec
  *   vselect(m, a, b), mask_any(m)   a where m, else b
  *   mask_first(n)                   the first n lanes, for n from 0 to LANES
  *   vload_masked, vstore_masked     touch no memory outside the mask; other lanes load as 0
  *   vzip_low, vzip_high             a0 b0 a1 b1 ..., from the low or the high halves
  *   veven, vodd                     the even or the odd lanes of a, then of b
+ *   vpick(a, b, lanes)              any lanes: those of a count from 0, and those of b from LANES
  *   vtranspose(rows)                of LANES vectors, in place
  *   vfold(a, distance)              swaps lanes that are `distance` apart, a constant power of 2
  *   REGISTERS                       how many vector registers there are */
