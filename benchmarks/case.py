@@ -13,7 +13,6 @@ Convert = Callable[[np.ndarray], Any]
 """Copies an array into a peer's own tensor, in the layout that the peer is to use."""
 
 THNN, TORCH, CHANNELS_LAST = "thnn", "torch", "channels-last"
-TOLERANCES = {"float32": 1e-4, "float64": 1e-10}
 
 
 class Call:
@@ -68,9 +67,9 @@ class Case:
         """Return the operations of one step by the textbook method, or 0 if it only streams."""
         return 0
 
-    def tolerance(self, result: int) -> float:
-        """Return the error allowed in a result, as a share of its largest magnitude."""
-        return TOLERANCES[self.dtype]
+    def witnesses(self) -> list["Case"]:
+        """Return untimed cases whose results must agree as well."""
+        return []
 
     def thnn(self, step: str, thnn: Any) -> Call:
         raise NotImplementedError

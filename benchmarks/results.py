@@ -2,7 +2,6 @@
 
 import json
 import statistics
-from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
@@ -12,11 +11,10 @@ from benchmarks.case import THNN
 from benchmarks.limits import Limits
 
 FLOOR = 0.9  # no workload's ratio may fall below this
+TOLERANCES = {"float32": 1e-4, "float64": 1e-10, "int64": 0}  # of a result's largest magnitude
 
 
-def disagreement(
-    results: list[np.ndarray], expected: list[np.ndarray], tolerance: Callable[[int], float]
-) -> str | None:
+def disagreement(results: list[np.ndarray], expected: list[np.ndarray]) -> str | None:
     """Say how two contenders' results differ, if they do.
 
     Axes of length 1 are ignored, integers must be equal, and NaN never agrees.
@@ -29,7 +27,7 @@ def disagreement(
                 f"result {index} is {got.dtype} {got.shape}, expected {wanted.dtype} {wanted.shape}"
             )
         error, largest = np.abs(got.squeeze() - wanted.squeeze()).max(), np.abs(wanted).max()
-        allowed = tolerance(index) * largest if wanted.dtype.kind == "f" else 0
+        allowed = TOLERANCES[wanted.dtype.name] * largest
         if not error <= allowed < np.inf:
             return f"result {index} is off by {error:.3g}, on values up to {largest:.3g}"
     return None

@@ -76,7 +76,7 @@ def check(workload: Workload, threads: int, processes: list[Process]) -> int:
     replies = {process.contender: process.ask(*request) for process in processes}
     expected, _ = replies.pop(workload.group.peer)
     for contender, (results, _) in replies.items():
-        if reason := disagreement(results, expected, workload.case.tolerance):
+        if reason := disagreement(results, expected):
             raise ContenderError(f"{contender} disagrees with {workload.group.peer}: {reason}")
     return replies[THNN][1]
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import dataclasses
 import math
 import re
 import sys
@@ -49,7 +50,10 @@ class Worker:
         self.workload = WORKLOADS[group, name]
         self.call = self.contender.prepare(self.workload)
         self.timer, self.loops = bare_timer(self.call), 1
-        return [np.asarray(result) for result in self.call.run()], self.call.traffic()
+        results = self.call.run()
+        for case in self.workload.case.witnesses():
+            results += self.contender.prepare(dataclasses.replace(self.workload, case=case)).run()
+        return list(map(np.asarray, results)), self.call.traffic()
 
     def round(self) -> float:
         """Return the seconds per call in the best of a few batches.

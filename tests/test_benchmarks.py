@@ -26,18 +26,20 @@ def failed():
 
 
 def compare(got, expected):
-    return disagreement([np.array(got)], [np.array(expected)], lambda result: 1e-4)
+    return disagreement([np.array(got)], [np.array(expected)])
 
 
 def test_results_agree_within_a_share_of_the_largest_value():
-    assert compare([100.0, 0.005], [100.0, 0.0]) is None
+    assert compare(np.float32([100, 0.005]), np.float32([100, 0])) is None
+    assert compare([100.0, 5e-9], [100.0, 0.0]) is None
     assert compare([[2.0]], 2.0) is None
 
 
 @pytest.mark.parametrize(
     ("got", "expected", "reason"),
     [
-        ([100.0, 0.02], [100.0, 0.0], "off by 0.02"),
+        (np.float32([100, 0.02]), np.float32([100, 0]), "off by 0.02"),
+        ([100.0, 2e-8], [100.0, 0.0], "off by 2e-08"),
         ([1.0, np.nan], [1.0, 2.0], "off by nan"),
         ([np.nan], [np.nan], "off by nan"),
         ([1.0], [np.inf], "off by inf"),
@@ -51,7 +53,7 @@ def test_results_disagree(got, expected, reason):
 
 
 def test_a_missing_result_disagrees():
-    assert disagreement([], [np.ones(1)], lambda result: 1) == "0 results, expected 1"
+    assert disagreement([], [np.ones(1)]) == "0 results, expected 1"
 
 
 def test_summary_takes_the_geometric_mean_and_the_minimum():

@@ -1,7 +1,7 @@
 """Whole training steps: clear the gradients, forward, loss, backward. No weights are updated."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -57,10 +57,10 @@ def torch_layer(nn: Any, layer: Layer) -> Any:
     raise ValueError(f"unknown layer {layer}")
 
 
-def initial_value(shape: Shape, seed: int) -> np.ndarray:
+def initial_value(shape: Shape, seed: int, dtype: str) -> np.ndarray:
     """Return a parameter that keeps activations near unit size."""
     fan_in = math.prod(shape[1:]) if len(shape) > 1 else 4
-    return normal(shape, seed) * math.sqrt(2 / fan_in)
+    return normal(shape, seed, dtype) * math.sqrt(2 / fan_in)
 
 
 @dataclass(frozen=True)
@@ -68,6 +68,7 @@ class Training(Case):
     source: str
     shape: Shape
     layers: tuple[Layer, ...]
+    dtype: str = "float32"
 
     steps = ("step",)
     contenders = (THNN, TORCH, CHANNELS_LAST)
@@ -91,35 +92,39 @@ class Training(Case):
         return 2 * self.shape[0] * (3 * sum(products) - products[0])
 
     def batch(self) -> tuple[np.ndarray, np.ndarray]:
-        return normal(self.shape, 0), labels(self.shape[:1], CLASSES)
+        return normal(self.shape, 0, self.dtype), labels(self.shape[:1], CLASSES)
 
     def thnn(self, step: str, thnn: Any) -> Call:
         modules = [thnn_layer(thnn.nn, layer) for layer in self.layers]
-        net, criterion = thnn.nn.Sequential(), thnn.nn.ClassNLLCriterion().float()
+        net, criterion = thnn.nn.Sequential(), thnn.nn.ClassNLLCriterion()
         for module in (*modules, thnn.nn.LogSoftMax()):
             net.add(module)
-        net.float()
+        if self.dtype == "float32":
+            net.float()
+            criterion.float()
         modules[0].gradInput = None  # PyTorch skips this gradient too
         parameters, gradients = net.parameters()
         for seed, parameter in enumerate(parameters, 1):
-            parameter[...] = initial_value(parameter.shape, seed)
+            parameter[...] = initial_value(parameter.shape, seed, self.dtype)
 
         def train(x: np.ndarray, target: np.ndarray) -> tuple[Any, ...]:
             net.zeroGradParameters()
             output = net.forward(x)
             loss = criterion.forward(output, target)
             net.backward(x, criterion.backward(output, target))
-            return np.float32(loss), output, *gradients
+            return x.dtype.type(loss), output, *gradients
 
         return Call(train, *self.batch()).keeping(self.compared())
 
     def torch(self, step: str, torch: Any, tensor: Convert) -> Call:
         with torch.inference_mode(False):
             modules = [torch_layer(torch.nn, layer) for layer in self.layers]
-            net = torch.nn.Sequential(*modules, torch.nn.LogSoftmax(1))
+            net = torch.nn.Sequential(*modules, torch.nn.LogSoftmax(1)).to(
+                getattr(torch, self.dtype)
+            )
             criterion, parameters = torch.nn.NLLLoss(), list(net.parameters())
             for seed, parameter in enumerate(parameters, 1):
-                parameter.data = tensor(initial_value(tuple(parameter.shape), seed))
+                parameter.data = tensor(initial_value(tuple(parameter.shape), seed, self.dtype))
             batch = list(map(tensor, self.batch()))
 
         def train(x: Any, target: Any) -> tuple[Any, ...]:
@@ -130,11 +135,18 @@ class Training(Case):
 
         return Call(train, *batch).keeping(self.compared())
 
-    def compared(self) -> list[int]:
-        """Choose every result but the gradients of biases that normalisation cancels.
+    def witnesses(self) -> list[Case]:
+        return [replace(self, shape=(4, *self.shape[1:]), dtype="float64")]
 
-        Those are zero, and what is computed for them is rounding error alone.
+    def compared(self) -> list[int]:
+        """Choose among the loss, the output and the gradients.
+
+        In float32, rounding tips a few units across a kink, and gradients below it move by a
+        hundredth, even between PyTorch's two layouts. So the float64 witness vouches for those.
+        A bias that normalisation cancels has a gradient of rounding error alone.
         """
+        if self.dtype == "float32":
+            return [0, 1, -2, -1]
         kinds = [layer[0] for layer in self.layers]
         wanted = [True, True]
         for kind, following in zip(kinds, [*kinds[1:], None], strict=True):
