@@ -9,9 +9,12 @@
 #define THNN_H
 
 #include "thnn/activation.h"
+#include "thnn/convolution.h"
 #include "thnn/core.h"
 #include "thnn/criterion.h"
+#include "thnn/linear.h"
 #include "thnn/random.h"
 #include "thnn/softmax.h"
+#include "thnn/unfold.h"
 
 #endif

@@ -79,6 +79,9 @@ thnn_status call_writes(call *c, const char *name, thnn_out *tensor, int rank, c
 /* The name of a tensor that has been named to a call. */
 static inline const char *name_of(thnn_in t) { return ((const operand *)t)->name; }
 
+/* Adds the flag DENSE, for an operand whose shape or strides turn out to call for it. */
+static inline void call_needs_dense(thnn_in t) { ((operand *)t)->flags |= DENSE; }
+
 /* Makes an input C-contiguous at once, for a check of its values. */
 thnn_status call_pack(call *c, thnn_in input) MUST_USE;
 

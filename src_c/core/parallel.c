@@ -7,13 +7,15 @@
 /* Waking a team costs a few thousand cycles, so a worker must bring several times that. */
 enum { CYCLES_PER_WORKER = 10000 };
 
+int workers_among(int threads, double cycles)
+{
+    const double worthwhile = cycles / CYCLES_PER_WORKER;
+    return worthwhile >= threads ? threads : worthwhile < 2 ? 1 : (int)worthwhile;
+}
+
 int workers_for(double cycles)
 {
-    if (cycles < 2 * CYCLES_PER_WORKER)
-        return 1;
-    const int threads = thnn_get_num_threads();
-    return cycles >= (double)threads * CYCLES_PER_WORKER ? threads
-                                                         : (int)(cycles / CYCLES_PER_WORKER);
+    return cycles < 2 * CYCLES_PER_WORKER ? 1 : workers_among(thnn_get_num_threads(), cycles);
 }
 
 thnn_status team_form(team *t, int workers, int64_t scratch_bytes)

@@ -12,6 +12,7 @@ typedef void task(const void *context, int64_t begin, int64_t end, void *scratch
 
 /* How many workers are worth waking for about this many CPU cycles of work. */
 int workers_for(double cycles);
+int workers_among(int threads, double cycles);
 
 typedef struct {
     int workers;

@@ -27,6 +27,7 @@ typedef struct {
 DECLARE_FORMULA(constant); /* of no tensor: its one setting */
 DECLARE_FORMULA(identity);
 DECLARE_FORMULA(affine); /* x * settings[0] + settings[1] */
+DECLARE_FORMULA(addition);
 DECLARE_FORMULA(product);
 
 /* output = e. The output may be the very elements of an input. */

@@ -1,0 +1,133 @@
+/* Chooses a method for each pass, and turns data gradients into forward convolutions. */
+#include "kernels/convolution/direct.h"
+
+static bool is_pointwise(const conv_axis *axis)
+{
+    return axis->kernel == 1 && axis->stride == 1 && axis->pad == 0 && axis->in == axis->out;
+}
+
+static void move_axis(convolution *conv, int to, int from)
+{
+    conv->axis[to] = conv->axis[from];
+    conv->x.axis[to] = conv->x.axis[from];
+    conv->y.axis[to] = conv->y.axis[from];
+    conv->w.axis[to] = conv->w.axis[from];
+    conv->axis[from] = UNIT_AXIS;
+}
+
+/* Joins axes that the filter does not span, so that a 1 x 1 convolution has one long row and is a
+ * plain matrix product. */
+static convolution with_long_rows(const convolution *given)
+{
+    convolution conv = *given;
+    conv_axis *row = &conv.axis[AXIS_W];
+    for (int turn = 0; turn < 2 && is_pointwise(row); turn++) {
+        const conv_axis *above = &conv.axis[AXIS_H];
+        const bool joins = is_pointwise(above) &&
+                           conv.x.axis[AXIS_H] == row->in * conv.x.axis[AXIS_W] &&
+                           conv.y.axis[AXIS_H] == row->in * conv.y.axis[AXIS_W];
+        if (row->in == 1)
+            move_axis(&conv, AXIS_W, AXIS_H);
+        else if (joins)
+            row->in = row->out = row->in * above->in;
+        else if (!is_pointwise(above) || above->in > 1)
+            break;
+        move_axis(&conv, AXIS_H, AXIS_T);
+    }
+    return conv;
+}
+
+static void plan_forward(direct_plan *plan, const convolution *conv, int threads)
+{
+    const convolution joined = with_long_rows(conv);
+    KERNEL(direct_plan_forward)(plan, &joined, threads);
+}
+
+thnn_status KERNEL(conv_forward)(const convolution *conv)
+{
+    if (conv_pixels(conv) == 0)
+        return THNN_OK;
+    SCRATCH_SCOPE;
+    direct_plan plan;
+    team t;
+    plan_forward(&plan, conv, thnn_get_num_threads());
+    TRY(team_form(&t, plan.workers, plan.scratch_bytes));
+    KERNEL(direct_forward)(&plan, &t);
+    return THNN_OK;
+}
+
+static int64_t phase_count(const conv_axis *axis) { return min64(axis->stride, axis->in); }
+
+/* Inputs that are a stride apart meet the same taps. The gradient of such a phase is a convolution
+ * of y, with stride 1, by those taps in reverse. */
+static convolution adjoint_phase(const convolution *conv, int64_t number)
+{
+    convolution phase = *conv;
+    phase.inputs = conv->outputs;
+    phase.outputs = conv->inputs;
+    phase.x = conv->y;
+    phase.y = conv->x;
+    phase.w.input = conv->w.output;
+    phase.w.output = conv->w.input;
+    for (int i = SPATIAL_AXES - 1; i >= 0; i--) {
+        const conv_axis *axis = &conv->axis[i];
+        const int64_t first = next_digit(&number, phase_count(axis));
+        const int64_t common = gcd64(axis->stride, axis->dilation), period = axis->stride / common;
+        int64_t tap = 0;
+        while (tap < axis->kernel && (first + axis->pad - tap * axis->dilation) % axis->stride)
+            tap++;
+        const int64_t taps = ceil_div(axis->kernel - tap, period);
+        const int64_t last_tap = taps ? tap + (taps - 1) * period : 0;
+        phase.axis[i] = (conv_axis){
+            .in = axis->out,
+            .out = ceil_div(axis->in - first, axis->stride),
+            .kernel = taps,
+            .stride = 1,
+            .dilation = axis->dilation / common,
+            .pad = (last_tap * axis->dilation - first - axis->pad) / axis->stride,
+        };
+        phase.w.data = (real *)phase.w.data + last_tap * conv->w.axis[i];
+        phase.w.axis[i] *= taps > 1 ? -period : 0;
+        phase.y.data = (real *)phase.y.data + first * conv->x.axis[i];
+        phase.y.axis[i] *= phase.axis[i].out > 1 ? axis->stride : 0;
+    }
+    return phase;
+}
+
+thnn_status KERNEL(conv_backward_data)(const convolution *conv)
+{
+    int64_t phases = conv->batch > 0;
+    for (int axis = 0; axis < SPATIAL_AXES; axis++)
+        phases *= phase_count(&conv->axis[axis]);
+    if (phases == 1) {
+        const convolution whole = adjoint_phase(conv, 0);
+        return KERNEL(conv_forward)(&whole);
+    }
+
+    SCRATCH_SCOPE;
+    direct_plan plan;
+    const int threads = thnn_get_num_threads(); /* once, so that both turns plan alike */
+    int64_t workers = 1, scratch_bytes = 0;
+    for (int64_t number = 0; number < phases; number++) {
+        const convolution phase = adjoint_phase(conv, number);
+        plan_forward(&plan, &phase, threads);
+        workers = max64(workers, plan.workers);
+        scratch_bytes = max64(scratch_bytes, plan.scratch_bytes);
+    }
+    team t;
+    TRY(team_form(&t, (int)workers, scratch_bytes));
+    for (int64_t number = 0; number < phases; number++) {
+        const convolution phase = adjoint_phase(conv, number);
+        plan_forward(&plan, &phase, threads);
+        KERNEL(direct_forward)(&plan, &t);
+    }
+    return THNN_OK;
+}
+
+thnn_status KERNEL(conv_backward_weight)(const convolution *conv, double scale)
+{
+    if (conv_pixels(conv) == 0)
+        return THNN_OK;
+    const convolution joined = with_long_rows(conv);
+    return KERNEL(direct_backward_weight)(&joined, scale);
+}

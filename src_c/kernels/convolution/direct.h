@@ -1,0 +1,26 @@
+/* Direct convolution, as matrix products on staged patches. It takes any shape. */
+#pragma once
+
+#include "core/parallel.h"
+#include "kernels/convolution/patch.h"
+
+/* An item of work is a patch, some groups, and some of each group's output channels. */
+typedef struct {
+    convolution conv;
+    patch_grid grid;
+    patch_layout layout; /* of the first patch */
+    int64_t group_blocks, output_blocks;
+    int64_t chunk; /* input channels of a group that are staged at a time */
+    int64_t staged_elements, scratch_bytes;
+    int workers;
+} direct_plan;
+
+/* Apart, so that a caller with several convolutions can take work space for all before any runs.
+ * A kernel of length 0 is allowed, and leaves the bias. */
+void KERNEL(direct_plan_forward)(direct_plan *plan, const convolution *conv, int threads);
+void KERNEL(direct_forward)(const direct_plan *plan, const team *t);
+
+thnn_status KERNEL(direct_backward_weight)(const convolution *conv, double scale);
+
+/* Staged groups should stay in L1, since each element is used by only a few products. */
+enum { GROUPS_ELEMENTS = (16 << 10) / sizeof(real) };

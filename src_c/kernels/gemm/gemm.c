@@ -1,0 +1,177 @@
+/* Cuts a product into blocks of c. Each is one worker's, which packs what it needs for itself, so
+ * workers never wait for each other. */
+#include "kernels/gemm/gemm.h"
+
+#include "core/parallel.h"
+#include "core/partition.h"
+#include "kernels/gemm/block.h"
+#include "kernels/gemm/pack.h"
+#include "kernels/strided.h"
+
+enum {
+    PACKED_ROWS = 2 * TILE_ROWS * LANES, /* of a, at a time */
+    FEW_ROWS = 2 * TILE_ROWS,            /* too few uses of b to repay a copy */
+    FEW_DOT_ROWS = 3 * LANES,            /* too few to repay a transposition */
+    STREAMS = 16,                        /* rows of b that a CPU can prefetch side by side */
+};
+
+typedef struct {
+    const gemm_problem *problem;
+    bool dot, pack_a, pack_b;
+    int64_t depth_block, row_blocks, column_blocks;
+    int64_t a_pitch, b_pitch, b_elements;
+} gemm_plan;
+
+static real *element(const matrices *m, int64_t batch, int64_t row, int64_t column)
+{
+    return (real *)m->data + batch * m->batch + row * m->row + column * m->column;
+}
+
+/* The parts of the plan that decide the order of additions. They depend on shape and strides. */
+static void choose_method(gemm_plan *plan, const gemm_problem *g)
+{
+    const bool few_dots = g->columns <= LANES / 2 || (g->b.row == 1 && g->rows <= FEW_DOT_ROWS);
+    plan->dot = g->a.column == 1 && g->depth >= 2 * LANES && few_dots;
+    if (plan->dot) {
+        plan->pack_b = g->b.row != 1;
+        /* One row of tiles uses b once, so nothing is gained by keeping it in cache. */
+        const int64_t limit = g->rows <= DOT_ROWS && !plan->pack_b ? 16 * DOT_DEPTH : DOT_DEPTH;
+        plan->depth_block = even_block(g->depth, limit, LANES);
+    } else {
+        plan->pack_a = g->a.column != 1 && g->depth >= LANES && g->columns > TILE_COLUMNS;
+        plan->pack_b = g->b.column != 1 || g->rows > FEW_ROWS;
+        const bool streamed = !plan->pack_b && g->depth * g->columns > BLOCK_ELEMENTS / 8;
+        plan->depth_block = even_block(g->depth, streamed ? STREAMS : BLOCK_DEPTH, 1);
+    }
+}
+
+static void cut_into_blocks(gemm_plan *plan, const gemm_problem *g, int workers)
+{
+    const int64_t widest = max64(BLOCK_ELEMENTS / plan->depth_block / LANES, 1);
+    const int64_t vectors = ceil_div(g->columns, LANES);
+    plan->column_blocks = ceil_div(vectors, widest);
+    plan->row_blocks = 1;
+    /* Cutting columns shares out the packing of b; cutting rows repeats it. */
+    if (g->batches < 4 * workers && vectors >= 2 * TILE_VECTORS * workers)
+        plan->column_blocks = round_up(plan->column_blocks, workers);
+    const int64_t parts = parts_to_balance(g->batches * plan->column_blocks, workers);
+    if (g->rows >= parts * FEW_ROWS)
+        plan->row_blocks = parts;
+    else
+        plan->column_blocks = min64(plan->column_blocks * parts, vectors);
+
+    const int64_t width = ceil_div(vectors, plan->column_blocks) * LANES;
+    plan->a_pitch = padded_pitch(plan->depth_block);
+    plan->b_pitch = plan->dot ? plan->a_pitch : padded_pitch(plan->pack_b ? width : LANES);
+    plan->b_elements = plan->b_pitch * (plan->dot ? plan->pack_b * width : plan->depth_block);
+}
+
+static void multiply_by_dots(const gemm_plan *plan, block_product p, real *packed_b)
+{
+    const matrices *b = &plan->problem->b;
+    p.b_step = b->column;
+    if (plan->pack_b) {
+        KERNEL(pack_matrix)(packed_b, plan->b_pitch, p.b, b->column, b->row, p.columns, p.depth);
+        p.b = packed_b;
+        p.b_step = plan->b_pitch;
+    }
+    KERNEL(dot_block)(&p);
+}
+
+/* Goes down a, packing it a few rows at a time if need be. */
+static void sweep_rows(const gemm_plan *plan, block_product p, real *packed_a)
+{
+    if (!plan->pack_a) {
+        KERNEL(multiply_block)(&p);
+        return;
+    }
+    const matrices *a = &plan->problem->a;
+    const real *source = p.a;
+    p.a = packed_a;
+    p.a_row = plan->a_pitch;
+    p.a_step = 1;
+    for (int64_t left = p.rows; left > 0; left -= p.rows) {
+        p.rows = min64(left, PACKED_ROWS);
+        KERNEL(pack_matrix)(packed_a, plan->a_pitch, source, a->row, a->column, p.rows, p.depth);
+        KERNEL(multiply_block)(&p);
+        source += p.rows * a->row;
+        p.c += p.rows * p.c_row;
+    }
+}
+
+static void multiply_by_tiles(const gemm_plan *plan, block_product p, real *scratch)
+{
+    const matrices *b = &plan->problem->b;
+    real *packed_b = scratch, *packed_a = scratch + plan->b_elements;
+    /* A ragged last vector is always packed, since it would be read past its end. */
+    const int64_t columns = p.columns, in_place = plan->pack_b ? 0 : columns / LANES * LANES;
+    if (in_place) {
+        p.columns = in_place;
+        p.b_step = b->row;
+        sweep_rows(plan, p, packed_a);
+    }
+    if (in_place < columns) {
+        p.columns = columns - in_place;
+        KERNEL(pack_matrix)(packed_b, plan->b_pitch, p.b + in_place, b->row, b->column, p.depth,
+                            p.columns);
+        p.b = packed_b;
+        p.b_step = plan->b_pitch;
+        p.c += in_place;
+        sweep_rows(plan, p, packed_a);
+    }
+}
+
+static void gemm_task(const void *context, int64_t begin, int64_t end, void *scratch)
+{
+    const gemm_plan *plan = context;
+    const gemm_problem *g = plan->problem;
+    for (int64_t item = begin; item < end; item++) {
+        int64_t rest = item;
+        const range columns =
+            share(g->columns, LANES, plan->column_blocks, next_digit(&rest, plan->column_blocks));
+        const range rows = share(g->rows, 1, plan->row_blocks, next_digit(&rest, plan->row_blocks));
+        const int64_t batch = rest;
+        block_product p = {
+            .rows = rows.count,
+            .columns = columns.count,
+            .a_row = g->a.row,
+            .a_step = g->a.column,
+            .c = element(&g->c, batch, rows.first, columns.first),
+            .c_row = g->c.row,
+            .alpha = (real)g->alpha,
+            .beta = (real)g->beta,
+        };
+        for (int64_t i = 0; g->addend.data && g->beta != 0 && i < rows.count; i++)
+            gather_run(p.c + i * p.c_row, element(&g->addend, batch, rows.first + i, columns.first),
+                       g->addend.column, columns.count);
+
+        /* An empty depth takes one turn too, which scales c. */
+        for (int64_t k = 0; k < max64(g->depth, 1); k += plan->depth_block, p.beta = 1) {
+            p.depth = min64(plan->depth_block, g->depth - k);
+            p.a = element(&g->a, batch, rows.first, k);
+            p.b = element(&g->b, batch, k, columns.first);
+            (plan->dot ? multiply_by_dots : multiply_by_tiles)(plan, p, scratch);
+        }
+    }
+}
+
+thnn_status KERNEL(gemm)(const gemm_problem *problem)
+{
+    const gemm_problem *g = problem;
+    if (g->batches == 0 || g->rows == 0 || g->columns == 0)
+        return THNN_OK;
+    /* With few rows, reading b takes longer than the arithmetic. */
+    const double area = (double)g->batches * (double)g->columns;
+    const int workers = workers_for(
+        product_cycles(area * (double)(g->rows + TILE_ROWS) * (double)(g->depth + TILE_ROWS)));
+    gemm_plan plan = {.problem = g};
+    choose_method(&plan, g);
+    cut_into_blocks(&plan, g, workers);
+
+    SCRATCH_SCOPE;
+    team t;
+    const int64_t elements = plan.b_elements + plan.pack_a * PACKED_ROWS * plan.a_pitch;
+    TRY(team_form(&t, workers, elements * (int64_t)sizeof(real)));
+    team_run(&t, g->batches * plan.row_blocks * plan.column_blocks, gemm_task, &plan);
+    return THNN_OK;
+}

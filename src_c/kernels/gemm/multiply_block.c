@@ -1,0 +1,108 @@
+/* The micro-kernel: an element of a, broadcast, times a few vectors of b. */
+#include "kernels/gemm/block.h"
+#include "kernels/gemm/tile_table.h"
+
+INLINE void store_tile(const block_product *p, real *c, vec sums[MAX_TILE_ROWS][MAX_TILE_WIDTH],
+                       int rows, int vectors, int last_lanes, bool plain)
+{
+    const vec alpha = vsplat(p->alpha), beta = vsplat(p->beta);
+    const bool read = p->beta != 0, whole = last_lanes == LANES;
+    const mask last = mask_first(last_lanes);
+    const int64_t c_row = p->c_row;
+    UNROLL
+    for (int i = 0; i < rows; i++, c += c_row) {
+        UNROLL
+        for (int j = 0; j < vectors; j++) {
+            real *to = c + j * LANES;
+            const bool masked = j == vectors - 1 && !whole;
+            vec value = sums[i][j];
+            if (!plain && read)
+                value = vfma(value, alpha, beta * (masked ? vload_masked(to, last) : vload(to)));
+            else if (!plain)
+                value *= alpha;
+            if (masked)
+                vstore_masked(to, value, last);
+            else
+                vstore(to, value);
+        }
+    }
+}
+
+INLINE void multiply_tile(const block_product *p, int64_t row, int64_t column, int rows,
+                          int vectors, bool tables)
+{
+    const real *a[MAX_TILE_ROWS], *b = p->b + column;
+    real *c = p->c + row * p->c_row + column;
+    vec sums[MAX_TILE_ROWS][MAX_TILE_WIDTH];
+    UNROLL
+    for (int i = 0; i < rows; i++) {
+        a[i] = p->a + (row + i) * p->a_row;
+        const vec start = p->bias ? vsplat(p->bias[(row + i) * p->bias_step]) : vzero();
+        UNROLL
+        for (int j = 0; j < vectors; j++) {
+            sums[i][j] = start;
+            if (j * VECTOR_BYTES % CACHE_LINE == 0 && rows > 1)
+                __builtin_prefetch(c + i * p->c_row + j * LANES, 1);
+        }
+    }
+
+    const int64_t *a_offsets = p->a_offsets, *b_offsets = p->b_offsets;
+    const int64_t a_step = p->a_step, b_step = p->b_step, depth = p->depth;
+    for (int64_t k = 0; k < depth; k++) {
+        const int64_t at = tables ? a_offsets[k] : k * a_step;
+        const real *b_row = b + (tables ? b_offsets[k] : k * b_step);
+        vec right[MAX_TILE_WIDTH];
+        UNROLL
+        for (int j = 0; j < vectors; j++)
+            right[j] = vload(b_row + j * LANES);
+        UNROLL
+        for (int i = 0; i < rows; i++) {
+            const vec left = vsplat(a[i][at]);
+            UNROLL
+            for (int j = 0; j < vectors; j++)
+                sums[i][j] = vfma(left, right[j], sums[i][j]);
+        }
+    }
+
+    const int last_lanes = (int)min64(p->columns - column - (vectors - 1) * LANES, LANES);
+    if (p->alpha == 1 && p->beta == 0)
+        store_tile(p, c, sums, rows, vectors, last_lanes, true);
+    else
+        store_tile(p, c, sums, rows, vectors, last_lanes, false);
+}
+
+/* Does `count` tiles side by side. */
+typedef void tile_kernel(const block_product *p, int64_t row, int64_t column, int64_t count);
+
+#define DEFINE_KERNEL(kind, tables, rows, vectors) \
+    static void kind##_##rows##x##vectors(const block_product *p, int64_t row, int64_t column, \
+                                          int64_t count) \
+    { \
+        for (; rows <= TILE_ROWS && vectors <= TILE_VECTORS && count--; column += vectors * LANES) \
+            multiply_tile(p, row, column, rows, vectors, tables); \
+    }
+#define DEFINE_KERNELS(rows, vectors) \
+    DEFINE_KERNEL(stepped, false, rows, vectors) DEFINE_KERNEL(tabled, true, rows, vectors)
+#define LIST_KERNELS(rows, vectors) \
+    [rows - 1][vectors - 1] = {stepped_##rows##x##vectors, tabled_##rows##x##vectors},
+
+FOR_TILE_SHAPES(DEFINE_KERNELS)
+static tile_kernel *const kernels[MAX_TILE_ROWS][MAX_TILE_WIDTH][2] = {
+    FOR_TILE_SHAPES(LIST_KERNELS)};
+
+/* A few rows of a stay in L1 while b streams past from L2. */
+void KERNEL(multiply_block)(const block_product *p)
+{
+    const bool tables = p->a_offsets != NULL;
+    const int64_t vectors = ceil_div(p->columns, LANES);
+    const int64_t whole = max64(ceil_div(vectors, TILE_VECTORS) - 2, 0);
+    for (int64_t row = 0, rows; row < p->rows; row += rows) {
+        rows = next_tile(p->rows - row, TILE_ROWS);
+        if (whole)
+            kernels[rows - 1][TILE_VECTORS - 1][tables](p, row, 0, whole);
+        for (int64_t done = whole * TILE_VECTORS, width; done < vectors; done += width) {
+            width = next_tile(vectors - done, TILE_VECTORS);
+            kernels[rows - 1][width - 1][tables](p, row, done * LANES, 1);
+        }
+    }
+}

@@ -1,0 +1,305 @@
+"""The convolution engine, and each routine on it, against one short definition."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
+from numpy.lib.stride_tricks import sliding_window_view
+
+from tests.routines.harness import ROUTINES, evaluate, run
+from tests.support import assert_close, assert_gradient, signed
+
+
+class Axis(NamedTuple):
+    size: int
+    kernel: int = 1
+    stride: int = 1
+    pad: int = 0
+    dilation: int = 1
+
+
+def windows(x, axes):
+    """Return `(N, C, *output sizes, *kernel)`."""
+    padded = np.pad(x, [(0, 0), (0, 0), *((a.pad, a.pad) for a in axes)])
+    reach = [(a.kernel - 1) * a.dilation + 1 for a in axes]
+    view = sliding_window_view(padded, reach, tuple(range(2, x.ndim)))
+    steps = [a.stride for a in axes] + [a.dilation for a in axes]
+    return view[(..., *(slice(None, None, step) for step in steps))]
+
+
+def convolve(x, w, axes, groups=1):
+    rank = len(axes)
+    taps = ([1, *range(2 + rank, 2 + 2 * rank)], range(1, 2 + rank))
+    pairs = zip(np.split(windows(x, axes), groups, 1), np.split(w, groups), strict=True)
+    return np.moveaxis(np.concatenate([np.tensordot(*pair, taps) for pair in pairs], -1), -1, 1)
+
+
+def convolve_transposed(x, w, axes, adj):
+    """Spread the input out by the stride, and correlate it fully with the flipped filter."""
+    sizes = [(a.size - 1) * a.stride + 1 + adj for a in axes]
+    spread = np.zeros((*x.shape[:2], *sizes))
+    spread[(..., *(slice(0, n - adj, a.stride) for n, a in zip(sizes, axes, strict=True)))] = x
+    full = [a._replace(stride=1, pad=(a.kernel - 1) * a.dilation) for a in axes]
+    y = convolve(spread, np.flip(w, tuple(range(2, w.ndim))).swapaxes(0, 1), full)
+    return y[(..., *(slice(a.pad, -a.pad or None) for a in axes))]
+
+
+def per_channel(b, rank):
+    return b.reshape(-1, *[1] * rank)
+
+
+@st.composite
+def axes_of(draw, rank, padded=True, dilated=True):
+    axes = []
+    for _ in range(rank):
+        kernel, stride = draw(st.integers(1, 4)), draw(st.integers(1, 3))
+        pad = draw(st.integers(0, 3)) if padded else 0
+        dilation = draw(st.integers(1, 3)) if dilated else 1
+        least = max(1, (kernel - 1) * dilation + 1 - 2 * pad)
+        size = least + draw(st.integers(0, (70, 20, 5)[rank - 1]))
+        axes.append(Axis(size, kernel, stride, pad, dilation))
+    return axes
+
+
+def check_layer(module, definition, x, w, b, **settings):
+    """Check all three passes of a module against `definition(x, w, b)`."""
+
+    def phase(name, **tensors):
+        name, offered = f"{module}_{name}", settings | tensors | {"input": x}
+        return run(name, **{a.name: offered[a.name] for a in ROUTINES[name].arguments if a.name in offered})
+
+    y = phase("updateOutput", weight=w, bias=b).output
+    assert_close(y, definition(x, w, b))
+    dy = signed(7, *y.shape)
+    dx = phase("updateGradInput", gradOutput=dy, weight=w).gradInput
+    assert_gradient(lambda x: definition(x, w, b), x, dx, dy)
+    sums = phase("accGradParameters", gradOutput=dy, gradWeight=w, gradBias=b, scale=0.5)
+    assert_gradient(lambda w: definition(x, w, b), w, 2 * (sums.gradWeight - w), dy)
+    assert_gradient(lambda b: definition(x, w, b), b, 2 * (sums.gradBias - b), dy)
+
+
+def check_engine(batch, inputs, outputs, groups, axes):
+    sizes, kernel, stride, padding, dilation = zip(*axes, strict=True)
+    check_layer(
+        "Convolution",
+        lambda x, w, b: convolve(x, w, axes, groups) + per_channel(b, len(axes)),
+        signed(1, batch, groups * inputs, *sizes),
+        signed(2, groups * outputs, inputs, *kernel),
+        signed(3, groups * outputs),
+        **{"stride": stride, "padding": padding, "dilation": dilation, "groups": groups},
+    )
+
+
+channels = st.sampled_from([1, 2, 3, 7, 18])
+
+
+@pytest.mark.parametrize("rank", [1, 2, 3])
+@given(data=st.data(), batch=st.integers(1, 5), inputs=channels, outputs=channels)
+def test_engine(rank, data, batch, inputs, outputs):
+    check_engine(batch, inputs, outputs, data.draw(st.integers(1, 3)), data.draw(axes_of(rank)))
+
+
+LARGE = {
+    "several chunks of inputs": (2, 101, 37, 1, [Axis(9, 3, 1, 1)] * 2),
+    "1x1 on one image": (1, 400, 130, 1, [Axis(23)] * 2),
+    "1x1 on many small ones": (21, 70, 150, 1, [Axis(5)] * 2),
+    "1x1 with a stride": (2, 40, 50, 1, [Axis(27, 1, 2)] * 2),
+    "first layer": (3, 3, 20, 1, [Axis(75, 7, 2, 3)] * 2),
+    "depthwise": (3, 1, 1, 70, [Axis(14, 3, 1, 1)] * 2),
+    "depthwise on large planes": (1, 1, 2, 3, [Axis(131, 3, 2, 1)] * 2),
+    "one long row": (1, 5, 4, 1, [Axis(9001, 5, 1, 2, 2)]),
+    "wide rows": (1, 4, 3, 1, [Axis(6, 3, 1, 1), Axis(2100, 2)]),
+    "one narrow column": (2, 4, 3, 1, [Axis(700, 3, 2, 1), Axis(1)]),
+    "volume": (2, 6, 9, 2, [Axis(7, 3, 2, 1), Axis(17, 3, 1, 1), Axis(19, 3, 1, 1)]),
+    "dilation beyond the output": (2, 3, 4, 1, [Axis(43, 3, 1, 0, 20)] * 2),
+    "a kernel of the image's size": (9, 3, 40, 1, [Axis(24, 24)] * 2),
+}
+
+
+@pytest.mark.parametrize("name", LARGE)
+def test_engine_on_shapes_that_are_cut_up(name):
+    check_engine(*LARGE[name])
+
+
+def test_huge_padding_and_stride_need_no_huge_work_space():
+    x, w = signed(1, 1, 2, 3, 3), signed(2, 4, 2, 3, 3)
+    settings = {"stride": 2**30, "padding": 2**30, "dilation": 1, "groups": 1}
+    y = run("Convolution_updateOutput", input=x, weight=w, **settings).output
+    expected = np.zeros((1, 4, 3, 3))
+    expected[0, :, 1, 1] = (x * w).sum((1, 2, 3))
+    assert_close(y, expected)
+
+
+def test_an_infinity_reaches_only_the_results_that_depend_on_it():
+    axes = [Axis(11, 3, 2, 1), Axis(12, 5)]
+    x, w, dy = signed(1, 2, 3, 11, 12), signed(2, 4, 3, 3, 5), signed(3, 2, 4, 6, 8)
+    x[1, 2, 4, 11] = np.inf
+    settings = {"input": x, "stride": (2, 1), "padding": (1, 0), "dilation": 1, "groups": 1}
+    y = run("Convolution_updateOutput", weight=w, **settings).output
+    assert np.argwhere(~np.isfinite(y)).tolist() == [[1, o, 2, 7] for o in range(4)]
+    dw = run("Convolution_accGradParameters", gradOutput=dy, gradWeight=w, scale=1, **settings)
+    assert np.argwhere(~np.isfinite(dw.gradWeight)).tolist() == [[o, 2, 1, 4] for o in range(4)]
+    assert np.isinf(windows(x, axes)).sum() == 1
+
+
+def thnn_settings(axes, adj=0):
+    """Spell the axes in every way that some routine does."""
+    settings = {}
+    for letter, axis in zip("THW"[-len(axes) :], axes, strict=True):
+        values = {"k": axis.kernel, "d": axis.stride, "pad": axis.pad, "p": axis.pad}
+        values |= {"dilation": axis.dilation, "adj": adj, "a": adj}
+        settings |= {prefix + letter: value for prefix, value in values.items()}
+    return settings
+
+
+def tensors(axes, inputs, weight, bias):
+    return signed(1, 3, inputs, *(a.size for a in axes)), signed(2, *weight), signed(3, *bias)
+
+
+def kernel_of(axes):
+    return [a.kernel for a in axes]
+
+
+@pytest.mark.parametrize(
+    "module",
+    [
+        *("SpatialConvolutionMM", "SpatialDilatedConvolution", "VolumetricConvolution"),
+        *("VolumetricConvolutionMM", "VolumetricDilatedConvolution"),
+    ],
+)
+@given(st.data())
+def test_plain(module, data):
+    rank = 2 + module.startswith("Vol")
+    axes = data.draw(axes_of(rank, dilated="Dilated" in module))
+    x, w, b = tensors(axes, 2, (5, 2, *kernel_of(axes)), (5,))
+    flat = module.endswith("MM") and data.draw(st.booleans())
+
+    def definition(x, w, b):
+        return convolve(x, w.reshape(5, 2, *kernel_of(axes)), axes) + per_channel(b, rank)
+
+    check_layer(module, definition, x, w.reshape(5, -1) if flat else w, b, **thnn_settings(axes))
+
+
+@pytest.mark.parametrize("kind", ["Full", "FullDilated"])
+@pytest.mark.parametrize("prefix", ["Spatial", "Volumetric"])
+@given(st.data())
+def test_transposed(prefix, kind, data):
+    rank = 2 + (prefix == "Volumetric")
+    axes = data.draw(axes_of(rank, dilated="Dilated" in kind))
+    axes = [a._replace(pad=min(a.pad, a.kernel // 2), size=2 + a.size // 2) for a in axes]
+    adj = min(max(a.stride, a.dilation) for a in axes) - 1
+
+    def definition(x, w, b):
+        return convolve_transposed(x, w, axes, adj) + per_channel(b, rank)
+
+    given = tensors(axes, 2, (2, 5, *kernel_of(axes)), (5,))
+    check_layer(f"{prefix}{kind}Convolution", definition, *given, **thnn_settings(axes, adj))
+
+
+@given(axes_of(2, dilated=False))
+def test_depthwise(axes):
+    def definition(x, w, b):
+        filters = w.swapaxes(0, 1).reshape(6, 1, *kernel_of(axes))
+        return convolve(x, filters, axes, 3) + per_channel(b.T, 2)
+
+    given = tensors(axes, 3, (2, 3, *kernel_of(axes)), (2, 3))
+    check_layer("SpatialDepthWiseConvolution", definition, *given, **thnn_settings(axes))
+
+
+@given(axes_of(2, padded=False, dilated=False))
+def test_spatial_subsampling(axes):
+    def definition(x, w, b):
+        return windows(x, axes).sum((4, 5)) * per_channel(w, 2) + per_channel(b, 2)
+
+    given = tensors(axes, 3, (3,), (3,))
+    check_layer("SpatialSubSampling", definition, *given, **thnn_settings(axes))
+
+
+@given(axes_of(1, padded=False, dilated=False))
+@example([Axis(300, 3, 1)])
+def test_temporal(axes):
+    size, kernel = axes[0][:2]
+    x, settings = signed(1, 3, size, 19), thnn_settings(axes)
+    settings |= {"inputFrameSize": 19, "outputFrameSize": 23}
+
+    def frames(x):
+        return windows(x.swapaxes(1, 2), axes).transpose(0, 2, 3, 1)
+
+    def convolution(x, w, b):
+        return frames(x).reshape(3, -1, kernel * 19) @ w.T + b
+
+    def subsampling(x, w, b):
+        return frames(x).sum(2) * w + b
+
+    w, b = signed(2, 23, kernel * 19), signed(3, 23)
+    check_layer("TemporalConvolution", convolution, x, w, b, **settings)
+    check_layer("TemporalSubSampling", subsampling, x, signed(2, 19), signed(3, 19), **settings)
+
+
+@given(axes_of(1, dilated=False), st.booleans())
+def test_row(axes, features_first):
+    def arrange(x):
+        return x if features_first else x.swapaxes(1, 2)
+
+    def definition(x, w, b):
+        return arrange(convolve(arrange(x), w, axes, 5) + b[:, None])
+
+    x, w, b = tensors(axes, 5, (5, 1, axes[0].kernel), (5,))
+    settings = thnn_settings(axes) | {"featFirst": features_first}
+    check_layer("TemporalRowConvolution", definition, arrange(x), w, b, **settings)
+
+
+@pytest.mark.parametrize("full", [False, True])
+@given(axes_of(2, padded=False, dilated=False))
+def test_connection_maps(full, axes):
+    table = np.array([[0, 3], [2, 0], [0, 0], [2, 3], [2, 3]])
+
+    def definition(x, w, b):
+        dense = np.zeros((3, 4, *w.shape[1:]))
+        np.add.at(dense, tuple(table.T), w)
+        y = convolve_transposed(x, dense, axes, 0) if full else convolve(x, dense.swapaxes(0, 1), axes)
+        return y + per_channel(b, 2)
+
+    settings = thnn_settings(axes) | {"connTable": table * 1.0, "nInputPlane": 3, "nOutputPlane": 4}
+    given = tensors(axes, 3, (5, *kernel_of(axes)), (4,))
+    check_layer(f"Spatial{'Full' * full}ConvolutionMap", definition, *given, **settings)
+
+
+@given(axes_of(2, dilated=False), st.sampled_from([1, 3, 35]))
+def test_local(axes, batch):
+    axes = [a._replace(size=min(a.size, a.kernel + 5)) for a in axes]
+    x = signed(1, batch, 2, axes[0].size, axes[1].size)
+    height, width = windows(x, axes).shape[2:4]
+
+    def definition(x, w, b):
+        return np.einsum("nchwij,hwocij->nohw", windows(x, axes), w) + b
+
+    sizes = {"inputHeight": axes[0].size, "inputWidth": axes[1].size}
+    sizes |= {"outputHeight": height, "outputWidth": width}
+    w, b = signed(2, height, width, 3, 2, *kernel_of(axes)), signed(3, 3, height, width)
+    check_layer("SpatialConvolutionLocal", definition, x, w, b, **thnn_settings(axes), **sizes)
+
+
+@given(axes_of(2))
+@example([Axis(120, 3, 1, 1), Axis(150, 2, 2)])
+def test_unfolding_and_its_adjoint(axes):
+    def unfold(x):
+        view = windows(x, axes)
+        return view.transpose(0, 1, 4, 5, 2, 3).reshape(len(x), -1, np.prod(view.shape[2:4]))
+
+    (height, *_), (width, *_) = axes
+    x, settings = signed(1, 2, 3, height, width), {}
+    for letter, axis in zip("HW", axes, strict=True):
+        settings |= {p + letter: v for p, v in zip(("k", "s", "pad", "d"), axis[1:], strict=True)}
+    columns = run("Im2Col_updateOutput", input=x, **settings).output
+    np.testing.assert_array_equal(columns, unfold(x))
+    same = evaluate("Col2Im_updateGradInput", gradOutput=x, **settings).gradInput
+    np.testing.assert_array_equal(same, columns)
+
+    dy = signed(2, *columns.shape)
+    dx = run("Im2Col_updateGradInput", gradOutput=dy, inputHeight=height, inputWidth=width, **settings)
+    assert_gradient(unfold, x, dx.gradInput, dy)
+    same = evaluate("Col2Im_updateOutput", input=dy, outputHeight=height, outputWidth=width, **settings)
+    np.testing.assert_array_equal(same.output, dx.gradInput)
