@@ -2,8 +2,25 @@
 
 import numpy as np
 
+from tests.support import signed
+
+X, W, DY = signed(1, 2, 4, 7, 6), signed(2, 6, 2, 3, 2), signed(3, 2, 6, 4, 4)
+GROUPED = {"input": X, "stride": (2, 1), "padding": (1, 0), "dilation": (1, 2), "groups": 2}
+
 # Valid calls of the routines that THNN does not have.
-EXTENSION_SAMPLES = {}
+EXTENSION_SAMPLES = {
+    "gemm": [
+        {"a": X[0], "b": signed(4, 4, 6, 3), "output": signed(5, 4, 7, 3), "alpha": 2, "beta": 1}
+    ],
+    "Convolution_updateOutput": [GROUPED | {"weight": W, "bias": signed(4, 6)}],
+    "Convolution_updateGradInput": [GROUPED | {"weight": W, "gradOutput": DY}],
+    "Convolution_accGradParameters": [
+        GROUPED | {"gradOutput": DY, "gradWeight": W, "gradBias": signed(4, 6), "scale": 2}
+    ],
+}
+
+# Modules that the original ran on single samples only, so that none of their cases has a batch.
+SINGLE_SAMPLES = ("TemporalSubSampling", "SpatialFullConvolutionMap", "unfolded")
 
 # Tensors without a batch axis.
 UNBATCHED = {
@@ -19,5 +36,5 @@ def empty_batch(name, given):
         given = given | {"weights": None}
     for key, value in given.items():
         if isinstance(value, np.ndarray) and key not in UNBATCHED and value.shape != (1,):
-            emptied[key] = value[:0]
+            emptied[key] = (value[None] if name.startswith(SINGLE_SAMPLES) else value)[:0]
     return emptied

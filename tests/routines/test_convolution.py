@@ -68,7 +68,9 @@ def check_layer(module, definition, x, w, b, **settings):
 
     def phase(name, **tensors):
         name, offered = f"{module}_{name}", settings | tensors | {"input": x}
-        return run(name, **{a.name: offered[a.name] for a in ROUTINES[name].arguments if a.name in offered})
+        return run(
+            name, **{a.name: offered[a.name] for a in ROUTINES[name].arguments if a.name in offered}
+        )
 
     y = phase("updateOutput", weight=w, bias=b).output
     assert_close(y, definition(x, w, b))
@@ -259,7 +261,11 @@ def test_connection_maps(full, axes):
     def definition(x, w, b):
         dense = np.zeros((3, 4, *w.shape[1:]))
         np.add.at(dense, tuple(table.T), w)
-        y = convolve_transposed(x, dense, axes, 0) if full else convolve(x, dense.swapaxes(0, 1), axes)
+        y = (
+            convolve_transposed(x, dense, axes, 0)
+            if full
+            else convolve(x, dense.swapaxes(0, 1), axes)
+        )
         return y + per_channel(b, 2)
 
     settings = thnn_settings(axes) | {"connTable": table * 1.0, "nInputPlane": 3, "nOutputPlane": 4}
@@ -299,7 +305,11 @@ def test_unfolding_and_its_adjoint(axes):
     np.testing.assert_array_equal(same, columns)
 
     dy = signed(2, *columns.shape)
-    dx = run("Im2Col_updateGradInput", gradOutput=dy, inputHeight=height, inputWidth=width, **settings)
+    dx = run(
+        "Im2Col_updateGradInput", gradOutput=dy, inputHeight=height, inputWidth=width, **settings
+    )
     assert_gradient(unfold, x, dx.gradInput, dy)
-    same = evaluate("Col2Im_updateOutput", input=dy, outputHeight=height, outputWidth=width, **settings)
+    same = evaluate(
+        "Col2Im_updateOutput", input=dy, outputHeight=height, outputWidth=width, **settings
+    )
     np.testing.assert_array_equal(same.output, dx.gradInput)

@@ -54,7 +54,13 @@ def test_linear(batch, inputs, outputs):
     dx = run("Linear_updateGradInput", input=x, gradOutput=dy, weight=w).gradInput
     assert_gradient(lambda x: x @ w.T, x, dx, dy)
     sums = run(
-        "Linear_accGradParameters", input=x, gradOutput=dy, bias=b, gradWeight=w, gradBias=b, scale=2
+        "Linear_accGradParameters",
+        input=x,
+        gradOutput=dy,
+        bias=b,
+        gradWeight=w,
+        gradBias=b,
+        scale=2,
     )
     assert_gradient(lambda w: x @ w.T, w, (sums.gradWeight - w) / 2, dy)
     assert_gradient(lambda b: x @ w.T + b, b, (sums.gradBias - b) / 2, dy)
