@@ -35,7 +35,7 @@ def draw(run: Run, path: Path) -> None:
         bars = axes.barh(rows, means, height, label=on_threads(threads))
         axes.bar_label(bars, fmt="%.1f\N{MULTIPLICATION SIGN}", padding=3, fontsize=8)
     axes.axvline(1, color=INK, linewidth=0.8, linestyle="--")
-    axes.set_xticks([1], ["peer"])
+    axes.set_xticks([1], ["same speed"])
     axes.set_yticks(range(len(titles)), titles)
     axes.invert_yaxis()
     axes.margins(x=0.08, y=0.02)

@@ -6,7 +6,7 @@ from benchmarks.results import Result, Run, Summary
 
 # Each column's heading, and its width in a terminal.
 RESULT_COLUMNS = {
-    "workload": 50,
+    "workload": 52,
     "thnn": 8,
     "peer": 8,
     "ratio": 6,

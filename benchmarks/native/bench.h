@@ -20,7 +20,8 @@ double bandwidth_at(const limits *machine, double footprint);
 /* A call of a routine, with its operands made. */
 typedef struct {
     const struct kernel *kernel;
-    thnn_tensor x, y, weight, bias, extra[4];
+    thnn_tensor x, y, weight, bias, mean, spread;
+    thnn_tensor other;   /* an output gradient, a target or indices */
     double flops, bytes; /* by the textbook method, and with each array passed over once */
     void *blocks[8];     /* the operands' memory */
     int block_count;

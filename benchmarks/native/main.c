@@ -1,5 +1,6 @@
 /* Times kernels of the C library against the machine's FMA peak and copy bandwidth. */
 #include <getopt.h>
+#include <inttypes.h>
 #include <math.h>
 #include <omp.h>
 #include <regex.h>
@@ -8,7 +9,7 @@
 
 #include "bench.h"
 
-enum { ROUNDS = 9 };
+enum { ROUNDS = 9, NAME_BYTES = 160 };
 static const double ROUND_SECONDS = 0.01;
 static const char USAGE[] = "usage: bench-native [--threads N] [--limits] [PATTERN]\n"
                             "  PATTERN      a regular expression, sought in the kernels' names\n"
@@ -54,8 +55,18 @@ static double median_seconds(job *work)
     return rounds[ROUNDS / 2];
 }
 
+/* As in "GEMM 64x64 to 64". */
+static void spell_name(char name[NAME_BYTES], const kernel *row)
+{
+    name += sprintf(name, "%.40s", row->name);
+    for (size_t axis = 0; axis < COUNT(row->shape) && row->shape[axis]; axis++)
+        name += sprintf(name, "%c%" PRId64, axis ? 'x' : ' ', row->shape[axis]);
+    if (row->planes)
+        sprintf(name, " to %" PRId64, row->planes);
+}
+
 /* Prints a kernel's row, against whichever limit is tighter. Returns whether the kernel ran. */
-static bool report(const kernel *row, const limits *machine)
+static bool report(const char *name, const kernel *row, const limits *machine)
 {
     job work = {.kernel = row};
     row->prepare(&work);
@@ -65,11 +76,11 @@ static bool report(const kernel *row, const limits *machine)
         const double computing = work.flops / machine->flops;
         const double copying = work.bytes / bandwidth_at(machine, work.bytes);
         const bool computes = computing > copying;
-        printf("%-46s %10.2f %8.1f %-7s %5.0f%%\n", row->name, seconds * 1e6,
+        printf("%-46s %10.2f %8.1f %-7s %5.0f%%\n", name, seconds * 1e6,
                (computes ? work.flops : work.bytes) / seconds / 1e9, computes ? "GFLOP/s" : "GB/s",
                100 * fmax(computing, copying) / seconds);
     } else {
-        printf("%-46s FAILED %s\n", row->name, thnn_last_error());
+        printf("%-46s FAILED %s\n", name, thnn_last_error());
     }
     for (int i = 0; i < work.block_count; i++)
         free(work.blocks[i]);
@@ -138,11 +149,13 @@ int main(int argc, char **argv)
     }
     int matched = 0, failed = 0;
     for (size_t i = 0; i < kernel_count; i++) {
-        if (regexec(&pattern, kernels[i].name, 0, NULL, 0))
+        char name[NAME_BYTES];
+        spell_name(name, &kernels[i]);
+        if (regexec(&pattern, name, 0, NULL, 0))
             continue;
         if (!matched++)
             print_heading(&machine, &build);
-        failed += !report(&kernels[i], &machine);
+        failed += !report(name, &kernels[i], &machine);
     }
     regfree(&pattern);
     if (!matched)

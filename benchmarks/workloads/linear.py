@@ -40,7 +40,7 @@ class Linear(Case):
             return Call(thnn.backend.Linear_updateGradInput, x, dy, dx, w).into(dx).not_reading(x)
         dw, db = zeros(w.shape), zeros(b.shape)
         routine = thnn.backend.Linear_accGradParameters
-        return Call(routine, x, dy, None, None, None, dw, db, None, 1.0).into(dw, db)
+        return Call(routine, x, dy, None, w, b, dw, db, None, 1.0).into(dw, db).not_reading(w, b)
 
     def torch(self, step: str, torch: Any, tensor: Convert) -> Call:
         x, w, b, dy = map(tensor, self.operands())
