@@ -19,8 +19,7 @@ EXTENSION_SAMPLES = {
     ],
 }
 
-# Modules that the original ran on single samples only, so that none of their cases has a batch.
-SINGLE_SAMPLES = ("TemporalSubSampling", "SpatialFullConvolutionMap", "unfolded")
+BATCHED_RANKS = {"Temporal": 3, "Spatial": 4, "Volumetric": 5, "unfolded": 4}
 
 # Tensors without a batch axis.
 UNBATCHED = {
@@ -32,9 +31,11 @@ UNBATCHED = {
 def empty_batch(name, given):
     """Return the same call on a batch of no samples, or None if it has no batch axis."""
     emptied = dict(given)
+    ranks = [rank for prefix, rank in BATCHED_RANKS.items() if name.startswith(prefix)]
+    single = "input" in given and given["input"].ndim < max(ranks, default=0)
     if "weights" in given and not name.startswith("BCE"):  # one for each class
         given = given | {"weights": None}
     for key, value in given.items():
         if isinstance(value, np.ndarray) and key not in UNBATCHED and value.shape != (1,):
-            emptied[key] = (value[None] if name.startswith(SINGLE_SAMPLES) else value)[:0]
+            emptied[key] = (value[None] if single else value)[:0]
     return emptied
