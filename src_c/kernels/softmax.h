@@ -7,5 +7,5 @@ typedef enum { SOFTMAX, LOG_SOFTMAX, SOFTMAX_GRAD, LOG_SOFTMAX_GRAD } softmax_pa
 
 /* `source` is the input. For a gradient it is the forward pass's output, and `dy` is not NULL.
  * The result may be the very elements of either. */
-DECLARE_ENGINE(thnn_status, softmax, softmax_pass pass, thnn_in source, thnn_in dy,
-               thnn_inout result, int axis);
+DECLARE_ENGINE(void, softmax, softmax_pass pass, thnn_in source, thnn_in dy, thnn_inout result,
+               int axis);

@@ -9,7 +9,8 @@ static thnn_status forward(call *c, softmax_pass pass, thnn_in input, thnn_out o
     TRY(check_axis(c, "dim", &dim, input));
     WRITES(output, input, DENSE | ELEMENTWISE);
     TRY(call_start(c));
-    return call_finish(c, DISPATCH(softmax, c->dtype)(pass, input, NULL, output, (int)dim));
+    DISPATCH(softmax, c->dtype)(pass, input, NULL, output, (int)dim);
+    return call_finish(c, THNN_OK);
 }
 
 static thnn_status backward(call *c, softmax_pass pass, thnn_in gradOutput, thnn_out gradInput,
@@ -21,8 +22,8 @@ static thnn_status backward(call *c, softmax_pass pass, thnn_in gradOutput, thnn
     TRY(check_axis(c, "dim", &dim, output));
     WRITES(gradInput, output, DENSE | ELEMENTWISE);
     TRY(call_start(c));
-    return call_finish(c,
-                       DISPATCH(softmax, c->dtype)(pass, output, gradOutput, gradInput, (int)dim));
+    DISPATCH(softmax, c->dtype)(pass, output, gradOutput, gradInput, (int)dim);
+    return call_finish(c, THNN_OK);
 }
 
 thnn_status thnn_SoftMax_updateOutput(thnn_in input, thnn_out output, int64_t dim)
