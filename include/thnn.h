@@ -13,6 +13,7 @@
 #include "thnn/core.h"
 #include "thnn/criterion.h"
 #include "thnn/linear.h"
+#include "thnn/normalization.h"
 #include "thnn/random.h"
 #include "thnn/softmax.h"
 #include "thnn/unfold.h"

@@ -141,4 +141,42 @@ THNN_API thnn_status thnn_SpatialClassNLLCriterion_updateGradInput(
     thnn_in input, thnn_in target, thnn_in gradOutput, thnn_out gradInput, bool sizeAverage,
     THNN_OPTIONAL thnn_in weights, thnn_in total_weight, int64_t ignore_index, bool reduce);
 
+/** @module MultiMarginCriterion
+ * `loss[n] = weights[k] / C * sum(max(0, margin - input[n, k] + input[n, i])**p)`, with
+ * `k = target[n]`, over the other classes `i`. The slope at the margin is 0.
+ * @param input `(N, C)`, or `(C,)` for `N = 1`
+ * @param target int64 `(N,)`: classes from 0 to `C - 1`
+ * @param output, gradOutput `(1,)` if `reduce`, else `(N,)`
+ * @param sizeAverage divide a reduced loss by `N`
+ * @param p 1 or 2
+ * @param weights `C` elements; 1 if absent
+ * @param margin the lead over another class from which on there is no loss
+ */
+THNN_API thnn_status thnn_MultiMarginCriterion_updateOutput(thnn_in input, thnn_in target,
+                                                            thnn_out output, bool sizeAverage,
+                                                            int64_t p,
+                                                            THNN_OPTIONAL thnn_in weights,
+                                                            double margin, bool reduce);
+THNN_API thnn_status thnn_MultiMarginCriterion_updateGradInput(
+    thnn_in input, thnn_in target, thnn_in gradOutput, thnn_out gradInput, bool sizeAverage,
+    int64_t p, THNN_OPTIONAL thnn_in weights, double margin, bool reduce);
+
+/** @module MultiLabelMarginCriterion
+ * `loss[n] = sum(max(0, 1 - input[n, k] + input[n, i])) / C` over the classes `k` that `target[n]`
+ * lists and the classes `i` that it does not. The slope at the margin is 0.
+ * @param input `(N, C)`, or `(C,)` for `N = 1`
+ * @param target int64, the shape of `input`: classes from 0 to `C - 1`. A row ends at its first -1
+ * @param output, gradOutput `(1,)` if `reduce`, else `(N,)`
+ * @param isTarget the shape of `input`: 1 at the listed classes and 0 elsewhere
+ * @param sizeAverage divide a reduced loss by `N`
+ */
+THNN_API thnn_status thnn_MultiLabelMarginCriterion_updateOutput(thnn_in input, thnn_in target,
+                                                                 thnn_out output, thnn_out isTarget,
+                                                                 bool sizeAverage, bool reduce);
+THNN_API thnn_status thnn_MultiLabelMarginCriterion_updateGradInput(thnn_in input, thnn_in target,
+                                                                    thnn_in gradOutput,
+                                                                    thnn_out gradInput,
+                                                                    thnn_in isTarget,
+                                                                    bool sizeAverage, bool reduce);
+
 #endif

@@ -26,30 +26,44 @@ typedef struct {
     real *losses;
 } forward_job;
 
+/* Writes the losses and weights of n evenly spaced positions, from number `first` on. */
+static void pick_run(const forward_job *job, const real *scores, int64_t step, int64_t first,
+                     int64_t n, real *restrict losses, real *restrict weights)
+{
+    const labels l = job->labels;
+    const int64_t class_step = job->class_step;
+    for (int64_t i = 0; i < n; i++, scores += step) {
+        const int64_t k = l.target[first + i];
+        const bool kept = k != l.ignored;
+        weights[i] = kept ? l.weights[k * l.weight_step] : 0;
+        losses[i] = kept ? -weights[i] * scores[k * class_step] : 0;
+    }
+}
+
+static real sum_of(const real *values, int64_t n)
+{
+    vec sum = vzero();
+    for (int64_t i = 0; i < n; i += LANES)
+        sum += vload_upto(values + i, n - i);
+    return vsum(sum);
+}
+
+/* Picking and adding are separate loops, so that no load waits behind a chain of additions. */
 static tally forward_task(const void *context, int64_t begin, int64_t end)
 {
+    enum { BLOCK = 512 };
     const forward_job *job = context;
-    const labels l = job->labels;
+    real buffer[BLOCK], weights[BLOCK];
     tally sum = {0};
     cursor at;
     cursor_seek(&at, &job->positions, begin);
-    for (int64_t run; begin < end; begin += run) {
-        run = min64(end - begin, cursor_run(&at));
-        const real *scores = job->scores + at.offset;
-        const int64_t step = cursor_step(&at);
-        for (int64_t i = 0; i < run; i++) {
-            const int64_t k = l.target[begin + i];
-            real loss = 0;
-            if (k != l.ignored) {
-                const real weight = l.weights[k * l.weight_step];
-                loss = -weight * scores[i * step + k * job->class_step];
-                sum.loss += loss;
-                sum.weight += weight;
-            }
-            if (job->losses)
-                job->losses[begin + i] = loss;
-        }
-        cursor_advance(&at, run);
+    for (int64_t n; begin < end; begin += n) {
+        n = min64(min64(end - begin, BLOCK), cursor_run(&at));
+        real *losses = job->losses ? job->losses + begin : buffer;
+        pick_run(job, job->scores + at.offset, cursor_step(&at), begin, n, losses, weights);
+        sum.loss += sum_of(losses, n);
+        sum.weight += sum_of(weights, n);
+        cursor_advance(&at, n);
     }
     return sum;
 }

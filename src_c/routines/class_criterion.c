@@ -1,4 +1,5 @@
 /* The criterions whose targets are classes. */
+#include "kernels/class_margin.h"
 #include "kernels/likelihood.h"
 #include "routines/loss.h"
 #include "thnn/criterion.h"
@@ -104,4 +105,100 @@ thnn_status thnn_SpatialClassNLLCriterion_updateGradInput(thnn_in input, thnn_in
     labelled batch;
     TRY(read_batch(c, input, 4, 4, ANY_STRIDES, target, weights, &ignore_index, &batch));
     return likelihood_backward(c, &batch, gradOutput, gradInput, total_weight, sizeAverage, reduce);
+}
+
+static double hinge_scale(const class_hinge *hinge, bool averaged)
+{
+    return averaged ? 1 / (double)max64(sample_count(hinge->batch.input), 1) : 1;
+}
+
+static thnn_status hinge_forward(call *c, const class_hinge *hinge, thnn_out output,
+                                 bool sizeAverage, bool reduce)
+{
+    WRITES(output, SHAPE(reduce ? 1 : sample_count(hinge->batch.input)), DENSE);
+    TRY(call_start(c));
+    const double sum = DISPATCH(class_margin, c->dtype)(hinge, reduce ? NULL : output);
+    if (reduce)
+        set_scalar(output, sum * hinge_scale(hinge, sizeAverage));
+    return call_finish(c, THNN_OK);
+}
+
+static thnn_status hinge_backward(call *c, const class_hinge *hinge, thnn_in gradOutput,
+                                  thnn_out gradInput, bool sizeAverage, bool reduce)
+{
+    READS(gradOutput, DENSE);
+    CHECK_SHAPE(gradOutput, SHAPE(reduce ? 1 : sample_count(hinge->batch.input)));
+    WRITES(gradInput, hinge->batch.input, DENSE);
+    TRY(call_start(c));
+    const double scale = hinge_scale(hinge, sizeAverage && reduce);
+    DISPATCH(class_margin_grad, c->dtype)(hinge, gradOutput, scale, gradInput);
+    return call_finish(c, THNN_OK);
+}
+
+static thnn_status read_one_label(call *c, thnn_in input, thnn_in target, int64_t p,
+                                  thnn_in weights, double margin, class_hinge *hinge)
+{
+    TRY(check_range(c, "p", p, 1, 2));
+    *hinge = (class_hinge){.margin = margin, .squared = p == 2};
+    return read_batch(c, input, 1, 2, DENSE, target, weights, NULL, &hinge->batch);
+}
+
+thnn_status thnn_MultiMarginCriterion_updateOutput(thnn_in input, thnn_in target, thnn_out output,
+                                                   bool sizeAverage, int64_t p, thnn_in weights,
+                                                   double margin, bool reduce)
+{
+    CALL(c);
+    class_hinge hinge;
+    TRY(read_one_label(c, input, target, p, weights, margin, &hinge));
+    return hinge_forward(c, &hinge, output, sizeAverage, reduce);
+}
+
+thnn_status thnn_MultiMarginCriterion_updateGradInput(thnn_in input, thnn_in target,
+                                                      thnn_in gradOutput, thnn_out gradInput,
+                                                      bool sizeAverage, int64_t p, thnn_in weights,
+                                                      double margin, bool reduce)
+{
+    CALL(c);
+    class_hinge hinge;
+    TRY(read_one_label(c, input, target, p, weights, margin, &hinge));
+    return hinge_backward(c, &hinge, gradOutput, gradInput, sizeAverage, reduce);
+}
+
+static thnn_status read_label_lists(call *c, thnn_in input, thnn_in target, class_hinge *hinge)
+{
+    const int64_t end_of_list = -1;
+    READS(input, DENSE);
+    READS(target, INDICES);
+    TRY(check_rank(c, input, 1, 2));
+    TRY(check_filled(c, input, class_axis(input)));
+    CHECK_SHAPE(target, input);
+    *hinge = (class_hinge){.batch = {.input = input, .target = target}, .margin = 1};
+    return check_classes(c, target, class_count(input), &end_of_list);
+}
+
+thnn_status thnn_MultiLabelMarginCriterion_updateOutput(thnn_in input, thnn_in target,
+                                                        thnn_out output, thnn_out isTarget,
+                                                        bool sizeAverage, bool reduce)
+{
+    CALL(c);
+    class_hinge hinge;
+    TRY(read_label_lists(c, input, target, &hinge));
+    WRITES(isTarget, hinge.batch.input, DENSE);
+    hinge.is_target = isTarget;
+    return hinge_forward(c, &hinge, output, sizeAverage, reduce);
+}
+
+thnn_status thnn_MultiLabelMarginCriterion_updateGradInput(thnn_in input, thnn_in target,
+                                                           thnn_in gradOutput, thnn_out gradInput,
+                                                           thnn_in isTarget, bool sizeAverage,
+                                                           bool reduce)
+{
+    CALL(c);
+    class_hinge hinge;
+    TRY(read_label_lists(c, input, target, &hinge));
+    READS(isTarget, DENSE);
+    CHECK_SHAPE(isTarget, hinge.batch.input);
+    TRY(check_probabilities(c, isTarget));
+    hinge.is_target = isTarget;
+    return hinge_backward(c, &hinge, gradOutput, gradInput, sizeAverage, reduce);
 }

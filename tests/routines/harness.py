@@ -53,6 +53,8 @@ class Fenced:
 def is_written(argument, given):
     if argument.ctype == "thnn_inplace":
         return bool(given["inplace"])
+    if argument.name.startswith("running_") and not given["train"]:
+        return False
     return argument.ctype in ("thnn_out", "thnn_inout")
 
 

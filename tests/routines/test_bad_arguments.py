@@ -123,10 +123,10 @@ def test_tensors_of_the_wrong_kind(trials):
             other = np.ones(value.shape, np.int64 if value.dtype.kind == "f" else np.float64)
             for wrong in (value.tolist(), 1.0, np.ones(value.shape, np.int32), swapped):
                 trial.refuses(TypeError, key, wrong)
-            trial.refuses(ValueError, key, unaligned(value))
             outcome = trial.attempt(**{key: other})
             if isinstance(outcome, Exception):
                 trial.refuses(TypeError, key, other)
+                trial.refuses(ValueError, key, unaligned(value))
             else:  # an optional tensor that these flags leave unread
                 assert trial.arguments[key].optional or "not read" in trial.arguments[key].text
                 trial.assert_unchanged(outcome)

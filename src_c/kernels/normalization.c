@@ -1,0 +1,263 @@
+/* Channels are taken in blocks that stay in cache between their sums and their results. */
+#include "kernels/normalization.h"
+
+#include "core/parallel.h"
+#include "core/view.h"
+#include "kernels/channel_blocks.h"
+
+typedef struct {
+    block full; /* the last one may have fewer channels */
+    int64_t channels;
+    bool train;
+    double eps, momentum, scale;
+    const real *x, *dy, *weight, *bias;
+    real *result, *running_mean, *running_var, *save_mean, *save_std, *grad_weight, *grad_bias;
+} job;
+
+static real *data_of(thnn_in t) { return t ? t->data : NULL; }
+
+/* Blocks depend on the shape alone. `revisited` counts the tensors that are read twice. */
+static block plan_blocks(thnn_in input, int revisited)
+{
+    enum {
+        CACHED = 256 * 1024 / sizeof(real),
+        WORTH_A_THREAD = 16 * 1024,
+        MIN_COLUMNS = 128,
+        BLOCKS = 8
+    };
+    const int64_t rows = input->size[0], channels = input->size[1];
+    const int64_t plane = count_axes(input, 2, input->rank);
+    const bool by_columns = plane < LANES || (plane <= MAX_COLUMNS / 4 && rows >= 8);
+
+    int64_t elements = max64(count_of(input) / BLOCKS, WORTH_A_THREAD);
+    if (revisited)
+        elements = min64(elements, CACHED / revisited);
+    int64_t most = max64(elements / rows, MIN_COLUMNS) / plane;
+    most = clamp64(most, 1, by_columns ? MAX_COLUMNS / plane : MAX_COLUMNS);
+    const int64_t each = even_block(channels, most, plane == 1 ? LANES : 1);
+    return (block){rows, channels * plane, each, plane, by_columns};
+}
+
+static job job_of(const batch_norm *norm, int revisited)
+{
+    return (job){
+        .full = plan_blocks(norm->input, revisited),
+        .channels = norm->input->size[1],
+        .train = norm->train,
+        .eps = norm->eps,
+        .x = norm->input->data,
+        .weight = data_of(norm->weight),
+        .running_mean = data_of(norm->running_mean),
+        .running_var = data_of(norm->running_var),
+        .save_mean = data_of(norm->save_mean),
+        .save_std = data_of(norm->save_std),
+    };
+}
+
+static void run_blocks(const job *j, double cycles_per_vector, task *run)
+{
+    const double vectors = (double)(j->full.rows * j->full.channels * j->full.plane) / LANES;
+    parallel_for(ceil_div(j->channels, j->full.channels), cycles_per_vector * vectors, run, j);
+}
+
+static block block_from(const job *j, int64_t first)
+{
+    block b = j->full;
+    b.channels = min64(b.channels, j->channels - first);
+    return b;
+}
+
+/* Sets the centers to the means and the slopes to 1 / deviation, as the mode has them. */
+static void load_statistics(const job *j, int64_t first, int64_t n, channel_map *m)
+{
+    memcpy(m->center, (j->train ? j->save_mean : j->running_mean) + first,
+           (size_t)n * sizeof(real));
+    if (j->train) {
+        memcpy(m->slope, j->save_std + first, (size_t)n * sizeof(real));
+        return;
+    }
+    for (int64_t c = 0; c < n; c += LANES)
+        vstore(m->slope + c,
+               1 / vsqrt(vload_upto(j->running_var + first + c, n - c) + (real)j->eps));
+}
+
+/* Replaces sums by the mean's distance from the center, and the biased variance. Returns whether
+ * all centers were so near their means that the variances kept their precision. */
+static bool measure(const block *b, const real *x, const real *center, moments *sums)
+{
+    block_sums(b, x, NULL, center, sums);
+    const double share = 1 / (double)(b->rows * b->plane);
+    int64_t far = 0;
+    for (int64_t c = 0; c < b->channels; c++) {
+        const double offset = sums->plain[c] * share;
+        const double variance = sums->weighted[c] * share - offset * offset;
+        far += offset * offset > 8 * variance;
+        sums->plain[c] = offset;
+        sums->weighted[c] = variance < 0 ? 0 : variance;
+    }
+    return far == 0;
+}
+
+static void recenter(const block *b, real *center, const moments *found)
+{
+    for (int64_t c = 0; c < b->channels; c++)
+        center[c] += (real)found->plain[c];
+}
+
+/* One pass is enough if it starts from a fair guess of the mean. The first rows supply one. */
+static void find_moments(const block *b, const real *x, real *center, moments *found)
+{
+    for (int64_t c = 0; c < b->channels; c++)
+        center[c] = x[c * b->plane];
+    block sample = *b;
+    sample.rows = min64(b->rows / 4, ceil_div(16, b->plane));
+    if (sample.rows) {
+        measure(&sample, x, center, found);
+        recenter(b, center, found);
+    }
+    if (!measure(b, x, center, found)) {
+        recenter(b, center, found);
+        measure(b, x, center, found);
+    }
+}
+
+static void train_statistics(const job *j, const block *b, int64_t first, channel_map *m,
+                             moments *found)
+{
+    find_moments(b, j->x + first * b->plane, m->center, found);
+    const double count = (double)(b->rows * b->plane), momentum = j->momentum, eps = j->eps;
+    const double *offset = found->plain, *variance = found->weighted;
+    const int64_t n = b->channels;
+    real *const mean = j->save_mean + first;
+
+    for (int64_t c = 0; c < n; c++) {
+        mean[c] = (real)(m->center[c] + offset[c]);
+        m->slope[c] = (real)(variance[c] + eps);
+    }
+    for (int64_t c = 0; c < n; c += LANES) {
+        const vec padded = vload_upto(m->slope + c, n - c);
+        const vec inverse = vkeep(vne(padded, vzero()), 1 / vsqrt(padded));
+        vstore(m->slope + c, inverse);
+        vstore_upto(j->save_std + first + c, inverse, n - c);
+    }
+    if (j->running_mean)
+        for (int64_t c = 0; c < n; c++)
+            j->running_mean[first + c] =
+                (real)((1 - momentum) * j->running_mean[first + c] + momentum * mean[c]);
+    if (j->running_var)
+        for (int64_t c = 0; c < n; c++)
+            j->running_var[first + c] = (real)((1 - momentum) * j->running_var[first + c] +
+                                               momentum * count / (count - 1) * variance[c]);
+}
+
+static void forward_task(const void *context, int64_t begin, int64_t end, UNUSED void *scratch)
+{
+    const job j = *(const job *)context;
+    channel_map m;
+    moments found;
+    for (int64_t i = begin; i < end; i++) {
+        const int64_t first = i * j.full.channels, at = first * j.full.plane;
+        const block b = block_from(&j, first);
+        if (j.train)
+            train_statistics(&j, &b, first, &m, &found);
+        else
+            load_statistics(&j, first, b.channels, &m);
+        for (int64_t c = 0; c < b.channels; c++) {
+            m.slope[c] *= j.weight ? j.weight[first + c] : 1;
+            m.shift[c] = j.bias ? j.bias[first + c] : 0;
+        }
+        for (int64_t c = 0; j.train && c < b.channels; c++)
+            m.shift[c] -= (real)found.plain[c] * m.slope[c];
+        block_map(&b, j.x + at, NULL, &m, j.result + at);
+    }
+}
+
+void KERNEL(batch_norm_forward)(const batch_norm *norm, thnn_in bias, double momentum,
+                                thnn_inout output)
+{
+    if (count_of(output) == 0) {
+        if (norm->train) {
+            memset(norm->save_mean->data, 0, (size_t)output->size[1] * sizeof(real));
+            memset(norm->save_std->data, 0, (size_t)output->size[1] * sizeof(real));
+        }
+        return;
+    }
+    job j = job_of(norm, norm->train);
+    j.bias = data_of(bias);
+    j.momentum = momentum;
+    j.result = output->data;
+    run_blocks(&j, j.train ? 7 : 4, forward_task);
+}
+
+static bool needs_sums(const job *j) { return j->train || j->grad_weight || j->grad_bias; }
+
+static void add_parameter_gradients(const job *j, int64_t first, int64_t n, const real *inverse,
+                                    const moments *sums)
+{
+    if (j->grad_weight)
+        for (int64_t c = 0; c < n; c++)
+            j->grad_weight[first + c] += (real)(j->scale * sums->weighted[c] * inverse[c]);
+    if (j->grad_bias)
+        for (int64_t c = 0; c < n; c++)
+            j->grad_bias[first + c] += (real)(j->scale * sums->plain[c]);
+}
+
+/* dx = (dy - mean(dy) - (x - mean) * mean(dy * (x - mean)) / variance) * gain */
+static void project(const block *b, const real *x, const real *dy, const moments *sums,
+                    channel_map *m, real *dx)
+{
+    const double share = -1 / (double)(b->rows * b->plane);
+    for (int64_t c = 0; c < b->channels; c++) {
+        m->shift[c] = (real)(share * sums->plain[c] * m->gain[c]);
+        m->slope[c] = (real)(share * sums->weighted[c] * m->slope[c] * m->slope[c] * m->gain[c]);
+    }
+    block_map(b, x, dy, m, dx);
+}
+
+/* dx = dy * gain, since running statistics do not depend on x. */
+static void rescale(const block *b, const real *dy, channel_map *m, real *dx)
+{
+    for (int64_t c = 0; c < b->channels; c++) {
+        m->slope[c] = m->gain[c];
+        m->center[c] = m->shift[c] = 0;
+    }
+    block_map(b, dy, NULL, m, dx);
+}
+
+static void backward_task(const void *context, int64_t begin, int64_t end, UNUSED void *scratch)
+{
+    const job j = *(const job *)context;
+    channel_map m;
+    moments sums;
+    for (int64_t i = begin; i < end; i++) {
+        const int64_t first = i * j.full.channels, at = first * j.full.plane;
+        const block b = block_from(&j, first);
+        load_statistics(&j, first, b.channels, &m);
+        if (needs_sums(&j)) {
+            block_sums(&b, j.x + at, j.dy + at, m.center, &sums);
+            add_parameter_gradients(&j, first, b.channels, m.slope, &sums);
+        }
+        if (!j.result)
+            continue;
+        for (int64_t c = 0; c < b.channels; c++)
+            m.gain[c] = m.slope[c] * (j.weight ? j.weight[first + c] : 1);
+        if (j.train)
+            project(&b, j.x + at, j.dy + at, &sums, &m, j.result + at);
+        else
+            rescale(&b, j.dy + at, &m, j.result + at);
+    }
+}
+
+void KERNEL(batch_norm_backward)(const batch_norm *norm, thnn_in dy, double scale, thnn_inout dx,
+                                 thnn_inout grad_weight, thnn_inout grad_bias)
+{
+    if (count_of(dy) == 0)
+        return;
+    job j = job_of(norm, dx ? 2 : 0);
+    j.dy = dy->data;
+    j.scale = scale;
+    j.result = data_of(dx);
+    j.grad_weight = data_of(grad_weight);
+    j.grad_bias = data_of(grad_bias);
+    run_blocks(&j, 10, backward_task);
+}

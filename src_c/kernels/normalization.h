@@ -1,0 +1,19 @@
+/* Batch normalisation of dense tensors. A result may be the very elements of `input` or `dy`. */
+#pragma once
+
+#include "core/cpu.h"
+
+/* What both passes take. Only the statistics that a pass uses in its mode are looked at. */
+typedef struct {
+    thnn_in input, weight;
+    thnn_inout running_mean, running_var, save_mean, save_std;
+    bool train;
+    double eps;
+} batch_norm;
+
+DECLARE_ENGINE(void, batch_norm_forward, const batch_norm *norm, thnn_in bias, double momentum,
+               thnn_inout output);
+
+/* Any of the three gradients may be NULL. */
+DECLARE_ENGINE(void, batch_norm_backward, const batch_norm *norm, thnn_in dy, double scale,
+               thnn_inout dx, thnn_inout grad_weight, thnn_inout grad_bias);
