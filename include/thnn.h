@@ -14,6 +14,7 @@
 #include "thnn/criterion.h"
 #include "thnn/linear.h"
 #include "thnn/normalization.h"
+#include "thnn/pooling.h"
 #include "thnn/random.h"
 #include "thnn/softmax.h"
 #include "thnn/unfold.h"

@@ -30,6 +30,8 @@ UNBATCHED = {
 
 def empty_batch(name, given):
     """Return the same call on a batch of no samples, or None if it has no batch axis."""
+    if given.get("batchMode") is False:
+        return None
     emptied = dict(given)
     ranks = [rank for prefix, rank in BATCHED_RANKS.items() if name.startswith(prefix)]
     single = "input" in given and given["input"].ndim < max(ranks, default=0)

@@ -1,0 +1,395 @@
+/* Maxima and averages over the windows of a grid. */
+#include "core/parallel.h"
+#include "kernels/pool_grid.h"
+
+typedef enum { AVERAGE, MAXIMUM } reduction;
+
+typedef struct {
+    const real *from, *from_end;
+    real *to;
+    int64_t *indices;
+} operands;
+
+/* What the windows of one row of results share. */
+typedef struct {
+    const real *corner; /* column 0 of their first row */
+    int64_t depth, height;
+    lane_int index;
+    real divisor;
+} band;
+
+INLINE ivec iselect(mask m, ivec a, ivec b) { return (ivec)vselect(m, (vec)a, (vec)b); }
+
+/* The first maximum wins, and NaN beats any number. */
+INLINE mask beats(vec value, vec best) { return mask_not(vle(value, best)) & veq(best, best); }
+
+/* One tap of each window of a strip. Only a `guarded` load may come near `end`. */
+INLINE vec load_tap(const real *p, ivec offset, const real *end, bool guarded)
+{
+    if (!guarded)
+        return vpick(vload(p), vload(p + LANES), offset);
+    return vpick(vload_masked(p, mask_below(end - p)),
+                 vload_masked(p + LANES, mask_below(end - p - LANES)), offset);
+}
+
+/* Idle lanes may spill into the `room` that is yet to be written, which spares a masked store. */
+INLINE void store_indices(int64_t *to, ivec indices, int64_t room)
+{
+    typedef int64_t wide __attribute__((vector_size(LANES * sizeof(int64_t)), aligned(8)));
+    if (room >= LANES)
+        *(wide *)to = __builtin_convertvector(indices, wide);
+    else
+        for (int lane = 0; lane < room; lane++)
+            to[lane] = indices[lane];
+}
+
+/* A window in each lane. `width` is at least the most taps of any of them. */
+INLINE void reduce_strip(reduction kind, const grid *g, const band *b, const strip *s,
+                         int64_t width, const operands *o, int64_t at, int64_t room, bool guarded)
+{
+    const grid_axis *axis = g->axis;
+    vec result = kind == MAXIMUM ? vsplat(-INFINITY) : vzero();
+    ivec winner = {0};
+    for (int64_t t = 0; t < b->depth; t++)
+        for (int64_t h = 0; h < b->height; h++) {
+            const real *row = b->corner + s->first + t * axis[DEPTH].step + h * axis[ROWS].step;
+            const ivec index = isplat(t * axis[DEPTH].index_step + h * axis[ROWS].index_step);
+            for (int64_t w = 0; w < width; w++) {
+                const vec x =
+                    load_tap(row + w * axis[COLUMNS].step, s->offset, o->from_end, guarded);
+                const mask inside = ilt(isplat(w), s->taps);
+                if (kind == MAXIMUM) {
+                    const mask wins = inside & beats(x, result);
+                    result = vselect(wins, x, result);
+                    winner = iselect(wins, index + isplat(w * axis[COLUMNS].index_step), winner);
+                } else {
+                    result += vkeep(inside, x);
+                }
+            }
+        }
+    if (kind == MAXIMUM)
+        store_indices(o->indices + at, winner + s->index + b->index, room);
+    else
+        result /= s->divisor * b->divisor;
+    vstore_upto(o->to + at, result, room);
+}
+
+/* One wide window, with the lanes along its rows. */
+INLINE void average_window(const grid *g, const band *b, span s, const operands *o, int64_t at)
+{
+    vec sum = vzero();
+    for (int64_t t = 0; t < b->depth; t++)
+        for (int64_t h = 0; h < b->height; h++) {
+            const real *row =
+                b->corner + s.first + t * g->axis[DEPTH].step + h * g->axis[ROWS].step;
+            int64_t w = 0;
+            for (; w + 2 * LANES <= s.taps; w += 2 * LANES)
+                sum += vload(row + w) + vload(row + w + LANES);
+            for (; w < s.taps; w += LANES)
+                sum += vload_upto(row + w, s.taps - w);
+        }
+    o->to[at] = vsum(sum) / (s.divisor * b->divisor);
+}
+
+INLINE lane_int smallest_lane(ivec a)
+{
+    UNROLL
+    for (int distance = LANES / 2; distance; distance /= 2) {
+        const ivec other = (ivec)vfold((vec)a, distance);
+        a = iselect(ilt(other, a), other, a);
+    }
+    return a[0];
+}
+
+INLINE void max_window(const grid *g, const band *b, span s, const operands *o, int64_t at)
+{
+    const grid_axis *axis = g->axis;
+    real result = -INFINITY;
+    int64_t winner = 0;
+    for (int64_t t = 0; t < b->depth; t++)
+        for (int64_t h = 0; h < b->height; h++) {
+            const real *row = b->corner + s.first + t * axis[DEPTH].step + h * axis[ROWS].step;
+            vec best = vsplat(-INFINITY);
+            ivec starts = {0};
+            for (int64_t w = 0; w < s.taps; w += LANES) {
+                const vec x = vload_upto(row + w, s.taps - w);
+                const mask wins = mask_below(s.taps - w) & beats(x, best);
+                best = vselect(wins, x, best);
+                starts = iselect(wins, isplat(w), starts);
+            }
+            const mask tied =
+                mask_any(visnan(best)) ? visnan(best) : veq(best, vsplat(vlargest(best)));
+            const int64_t w = smallest_lane(iselect(tied, starts + lane_numbers(), isplat(s.taps)));
+            if (!(row[w] <= result) && !isnan(result)) {
+                result = row[w];
+                winner = t * axis[DEPTH].index_step + h * axis[ROWS].index_step +
+                         w * axis[COLUMNS].index_step;
+            }
+        }
+    o->to[at] = result;
+    o->indices[at] = winner + s.index + b->index;
+}
+
+/* How a row of results is computed. From 1 on, it is by strips of that constant width. */
+enum { BY_WINDOWS = -2, BY_GUARDED_STRIPS = -1, BY_STRIPS = 0 };
+
+/* Rows `begin` to `end - 1` of the results, counted across planes. */
+INLINE void walk_rows(reduction kind, int method, grid g, operands o, int64_t begin, int64_t end)
+{
+    const int64_t depths = g.axis[DEPTH].count, rows = g.axis[ROWS].count;
+    const int64_t columns = g.axis[COLUMNS].count, stop = end * columns;
+    const real *plane = o.from + begin / (depths * rows) * g.plane_size;
+    int64_t t = begin / rows % depths, h = begin % rows;
+
+    for (int64_t at = begin * columns; at < stop;) {
+        const span outer = g.axis[DEPTH].spans[t], inner = g.axis[ROWS].spans[h];
+        const band b = {plane + outer.first + inner.first, outer.taps, inner.taps,
+                        outer.index + inner.index, outer.divisor * inner.divisor};
+        if (method == BY_WINDOWS)
+            for (int64_t i = 0; i < columns; i++, at++)
+                (kind == MAXIMUM ? max_window : average_window)(&g, &b, g.axis[COLUMNS].spans[i],
+                                                                &o, at);
+        else
+            for (const strip *s = g.strips; s < g.strips + g.strip_count; at += s++->lanes)
+                reduce_strip(kind, &g, &b, s, method > 0 ? method : s->most_taps, &o, at, stop - at,
+                             method == BY_GUARDED_STRIPS);
+        if (++h < rows)
+            continue;
+        h = 0;
+        if (++t < depths)
+            continue;
+        t = 0;
+        plane += g.plane_size;
+    }
+}
+
+/* The first row, from `begin` on, after which a strip's loads might pass the end of the tensor. */
+static int64_t first_guarded_row(const grid *g, const operands *o, int64_t begin, int64_t end)
+{
+    const grid_axis *axis = g->axis;
+    int64_t reach = 0;
+    for (int64_t i = 0; i < g->strip_count; i++)
+        reach = max64(reach, g->strips[i].first + g->widest * axis[COLUMNS].step + STRIP_REACH);
+    const int64_t size = o->from_end - o->from, rows = grid_rows(g);
+    /* Dilated windows need not end in order, so look at each row of the planes in doubt. */
+    for (int64_t plane = max64((size - reach) / g->plane_size, begin / rows); plane * rows < end;
+         plane++) {
+        int64_t row = plane * rows;
+        for (int64_t t = 0; t < axis[DEPTH].count; t++)
+            for (int64_t h = 0; h < axis[ROWS].count; h++, row++) {
+                const span outer = axis[DEPTH].spans[t], inner = axis[ROWS].spans[h];
+                const int64_t last = outer.first + (outer.taps - 1) * axis[DEPTH].step +
+                                     inner.first + (inner.taps - 1) * axis[ROWS].step;
+                if (plane * g->plane_size + last + reach > size)
+                    return clamp64(row, begin, end);
+            }
+    }
+    return end;
+}
+
+INLINE void reduce_rows(reduction kind, const grid *g, const operands *o, int64_t begin,
+                        int64_t end)
+{
+    if (!g->strips) {
+        walk_rows(kind, BY_WINDOWS, *g, *o, begin, end);
+        return;
+    }
+    const int64_t guarded = first_guarded_row(g, o, begin, end);
+    if (g->widest == 1)
+        walk_rows(kind, 1, *g, *o, begin, guarded);
+    else if (g->widest == 2)
+        walk_rows(kind, 2, *g, *o, begin, guarded);
+    else if (g->widest == 3)
+        walk_rows(kind, 3, *g, *o, begin, guarded);
+    else
+        walk_rows(kind, BY_STRIPS, *g, *o, begin, guarded);
+    if (guarded < end)
+        walk_rows(kind, BY_GUARDED_STRIPS, *g, *o, guarded, end);
+}
+
+typedef struct {
+    grid grid;
+    operands operands;
+    const pool_plan *plan;
+    const real *divisors; /* of each window of a plane, where they differ */
+} job;
+
+static void max_task(const void *context, int64_t begin, int64_t end, UNUSED void *scratch)
+{
+    const job *j = context;
+    reduce_rows(MAXIMUM, &j->grid, &j->operands, begin, end);
+}
+
+static void average_task(const void *context, int64_t begin, int64_t end, UNUSED void *scratch)
+{
+    const job *j = context;
+    reduce_rows(AVERAGE, &j->grid, &j->operands, begin, end);
+}
+
+/* Shapes a grid for speed, chooses between strips and windows, and estimates a row's cycles. */
+static thnn_status arrange(grid *g, reduction kind, int64_t planes, double *row_cycles)
+{
+    join_whole_rows(g);
+    TRY(chain_short_rows(g, planes));
+    const grid_axis *columns = &g->axis[COLUMNS];
+    g->widest = most_taps(columns);
+    g->strip_count = cut_strips(columns, NULL);
+    g->strips = NULL;
+
+    const double height = (double)(most_taps(&g->axis[DEPTH]) * most_taps(&g->axis[ROWS]));
+    const double vectors = (double)ceil_div(g->widest, LANES);
+    const double window = kind == MAXIMUM ? height * (4 * vectors + 24) : height * 2 * vectors + 8;
+    const double by_windows = (double)columns->count * window;
+    const double by_strips =
+        (double)g->strip_count * (height * (double)g->widest * (kind == MAXIMUM ? 4 : 2) + 8);
+    if (columns->step == 1 && by_windows < by_strips) {
+        *row_cycles = by_windows;
+        return THNN_OK;
+    }
+    *row_cycles = by_strips;
+    TAKE_SCRATCH(g->strips, g->strip_count);
+    cut_strips(columns, g->strips);
+    return THNN_OK;
+}
+
+static thnn_status reduce(reduction kind, job *j)
+{
+    double row_cycles;
+    TRY(arrange(&j->grid, kind, j->plan->planes, &row_cycles));
+    parallel_for(j->plan->planes * grid_rows(&j->grid), row_cycles,
+                 kind == MAXIMUM ? max_task : average_task, j);
+    return THNN_OK;
+}
+
+/* Spans in rising order end a strip only by filling its lanes or by leaving its reach. */
+static int64_t most_fractional_strips(const pool_plan *p)
+{
+    return p->axis[COLUMNS].out / LANES + p->axis[COLUMNS].in / STRIP_REACH + 1;
+}
+
+/* Each plane has a grid of its own. */
+static void fractional_task(const void *context, int64_t begin, int64_t end, void *scratch)
+{
+    job j = *(const job *)context;
+    const pool_plan *p = j.plan;
+    const int64_t rows = p->axis[DEPTH].out * p->axis[ROWS].out;
+    j.grid.strips = scratch;
+    j.grid.widest = p->axis[COLUMNS].kernel;
+    span *spans = (span *)(j.grid.strips + most_fractional_strips(p));
+    for (int64_t plane = begin / rows; plane * rows < end; plane++) {
+        place_windows(&j.grid, p, (const real *)p->samples + plane * p->rank, spans);
+        j.grid.strip_count = cut_strips(&j.grid.axis[COLUMNS], j.grid.strips);
+        max_task(&j, max64(begin, plane * rows), min64(end, (plane + 1) * rows), NULL);
+    }
+}
+
+static thnn_status forward(reduction kind, const pool_plan *p, const real *input, real *output,
+                           int64_t *indices)
+{
+    if (p->planes == 0)
+        return THNN_OK;
+    job j = {.operands = {input, input + p->planes * pool_plane_in(p), output, indices}, .plan = p};
+    if (p->placement == WINDOWS_FRACTIONAL) {
+        const pool_axis *a = p->axis;
+        const double taps = (double)(a[DEPTH].kernel * a[ROWS].kernel * a[COLUMNS].kernel);
+        return parallel_for_with_scratch(p->planes * a[DEPTH].out * a[ROWS].out,
+                                         (double)most_fractional_strips(p) * (4 * taps + 8),
+                                         most_fractional_strips(p) * sizeof(strip) +
+                                             count_spans(p) * sizeof(span),
+                                         fractional_task, &j);
+    }
+    SCRATCH_SCOPE;
+    span *spans;
+    TAKE_SCRATCH(spans, count_spans(p));
+    place_windows(&j.grid, p, NULL, spans);
+    return reduce(kind, &j);
+}
+
+thnn_status KERNEL(pool_max)(const pool_plan *p, const void *input, void *output, int64_t *indices)
+{
+    return forward(MAXIMUM, p, input, output, indices);
+}
+
+thnn_status KERNEL(pool_average)(const pool_plan *p, const void *input, void *output)
+{
+    return forward(AVERAGE, p, input, output, NULL);
+}
+
+/* The divisor of every window, or 0 if they differ. */
+static real common_divisor(const grid *g)
+{
+    real divisor = 1;
+    for (const grid_axis *a = g->axis; a < g->axis + 3; a++) {
+        for (int64_t i = 1; i < a->count; i++)
+            if (a->spans[i].divisor != a->spans[0].divisor)
+                return 0;
+        divisor *= a->spans[0].divisor;
+    }
+    return divisor;
+}
+
+static void list_divisors(const grid *g, real *divisors)
+{
+    const grid_axis *a = g->axis;
+    for (int64_t t = 0; t < a[DEPTH].count; t++)
+        for (int64_t h = 0; h < a[ROWS].count; h++)
+            for (int64_t w = 0; w < a[COLUMNS].count; w++)
+                *divisors++ = a[DEPTH].spans[t].divisor * a[ROWS].spans[h].divisor *
+                              a[COLUMNS].spans[w].divisor;
+}
+
+/* How many planes are divided at a time: enough to share the cost of starting a walk. */
+static int64_t planes_to_divide(const grid *g) { return ceil_div(2048, g->plane_size); }
+
+static void divide_and_sum_task(const void *context, int64_t begin, int64_t end, void *scratch)
+{
+    const job *whole = context;
+    const int64_t rows = grid_rows(&whole->grid), size = whole->grid.plane_size;
+    real *restrict shares = scratch;
+    job part = *whole;
+    for (int64_t first = begin / rows, planes; first * rows < end; first += planes) {
+        planes = min64(planes_to_divide(&whole->grid), ceil_div(end, rows) - first);
+        const real *gradient = whole->operands.from + first * size;
+        for (int64_t at = 0; at < planes * size; at += size)
+            for (int64_t i = 0; i < size; i++)
+                shares[at + i] = gradient[at + i] / whole->divisors[i];
+        real *to = whole->operands.to + first * pool_plane_in(whole->plan);
+        part.operands = (operands){shares, shares + planes * size, to, NULL};
+        average_task(&part, max64(begin - first * rows, 0),
+                     min64(end - first * rows, planes * rows), NULL);
+    }
+}
+
+/* An element's gradient is a sum over the windows that hold it, and those form a window on the
+ * output. So this is pooling too, and each element is written once. */
+thnn_status KERNEL(pool_average_backward)(const pool_plan *p, const void *grad_output,
+                                          void *grad_input)
+{
+    if (p->planes == 0)
+        return THNN_OK;
+    SCRATCH_SCOPE;
+    span *spans;
+    TAKE_SCRATCH(spans,
+                 count_spans(p) + p->axis[DEPTH].in + p->axis[ROWS].in + p->axis[COLUMNS].in);
+    grid windows;
+    place_windows(&windows, p, NULL, spans);
+    const real *from = grad_output;
+    job j = {.operands = {from, from + p->planes * pool_plane_out(p), grad_input, NULL}, .plan = p};
+    invert_windows(&j.grid, &windows, p, spans + count_spans(p));
+
+    const real divisor = common_divisor(&windows);
+    if (divisor) {
+        for (int64_t t = 0; t < j.grid.axis[DEPTH].count; t++)
+            j.grid.axis[DEPTH].spans[t].divisor = divisor;
+        return reduce(AVERAGE, &j);
+    }
+    real *divisors;
+    TAKE_SCRATCH(divisors, j.grid.plane_size);
+    list_divisors(&windows, divisors);
+    j.divisors = divisors;
+    double row_cycles;
+    TRY(arrange(&j.grid, AVERAGE, p->planes, &row_cycles));
+    return parallel_for_with_scratch(p->planes * grid_rows(&j.grid), row_cycles,
+                                     planes_to_divide(&j.grid) * j.grid.plane_size * sizeof(real),
+                                     divide_and_sum_task, &j);
+}

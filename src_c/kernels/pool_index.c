@@ -1,0 +1,199 @@
+/* Checks the indices of maxima, and moves values along them. The loops are left for the compiler
+ * to vectorise, since an index is not as wide as a lane. */
+#include "core/parallel.h"
+#include "kernels/pool.h"
+#include "simd/simd.h"
+
+/* Elements that are handled at a time, and stay in L1 from one loop to the next. */
+enum { BLOCK = 2048 };
+
+/* The lowest and the highest valid tap of each axis, packed as indices are. */
+typedef struct {
+    uint32_t *low, *high;
+} tap_bounds;
+
+typedef struct {
+    const int64_t *indices;
+    int64_t windows; /* in a plane */
+    uint64_t last;   /* the highest index, unless there are bounds for each window */
+    tap_bounds bounds;
+    int64_t *found;
+} check_job;
+
+/* A window that misses the input gets bounds that nothing satisfies. */
+static void bound_taps(const pool_plan *p, int axis, int64_t window, uint32_t *low, uint32_t *high)
+{
+    const tap_range r = sliding_taps(&p->axis[axis], window);
+    *low = (uint32_t)(r.begin < r.end ? r.begin : 1) << 8 * axis;
+    *high = (uint32_t)(r.begin < r.end ? r.end - 1 : 0) << 8 * axis;
+}
+
+static void list_bounds(const pool_plan *p, uint32_t *restrict low, uint32_t *restrict high)
+{
+    const int64_t columns = p->axis[2].out;
+    for (int64_t w = 0; w < columns; w++)
+        bound_taps(p, 2, w, &low[w], &high[w]);
+    /* Backwards, because the first row holds the columns' own bounds until its turn. */
+    for (int64_t t = p->axis[0].out - 1; t >= 0; t--)
+        for (int64_t h = p->axis[1].out - 1; h >= 0; h--) {
+            uint32_t low_t, high_t, low_h, high_h;
+            bound_taps(p, 0, t, &low_t, &high_t);
+            bound_taps(p, 1, h, &low_h, &high_h);
+            const int64_t row = (t * p->axis[1].out + h) * columns;
+            for (int64_t w = 0; w < columns; w++) {
+                low[row + w] = low[w] | low_t | low_h;
+                high[row + w] = high[w] | high_t | high_h;
+            }
+        }
+}
+
+/* The bits that borrow in a - b. */
+INLINE uint64_t borrows(uint64_t a, uint64_t b) { return (a - b) ^ a ^ b; }
+
+/* Whether any of n indices is bad. With bounds, they must lie in one plane. */
+static bool any_bad(const check_job *job, int64_t first, int64_t n)
+{
+    const uint64_t *index = (const uint64_t *)job->indices + first;
+    uint64_t faults = 0;
+    if (!job->bounds.low) {
+        for (int64_t i = 0; i < n; i++)
+            faults |= index[i] | (job->last - index[i]);
+        return faults >> 63;
+    }
+    const uint32_t *low = job->bounds.low + first % job->windows;
+    const uint32_t *high = job->bounds.high + first % job->windows;
+    /* A byte that is out of its bounds borrows from the next. */
+    for (int64_t i = 0; i < n; i++)
+        faults |= index[i] >> 24 |
+                  ((borrows(index[i], low[i]) | borrows(high[i], index[i])) & 0x01010100);
+    return faults != 0;
+}
+
+static void check_task(const void *context, int64_t begin, int64_t end, UNUSED void *scratch)
+{
+    const check_job *job = context;
+    for (int64_t n; begin < end; begin += n) {
+        n = job->bounds.low ? min64(end - begin, job->windows - begin % job->windows) : end - begin;
+        if (any_bad(job, begin, n))
+            __atomic_store_n(job->found, 0, __ATOMIC_RELAXED);
+    }
+}
+
+thnn_status KERNEL(pool_find_bad_index)(const pool_plan *p, const int64_t *indices, int64_t *found)
+{
+    *found = -1;
+    if (p->planes == 0)
+        return THNN_OK;
+    SCRATCH_SCOPE;
+    check_job job = {.indices = indices, .windows = pool_plane_out(p), .found = found};
+    job.last = (uint64_t)(p->format == INDEX_ROW ? p->axis[1].kernel : pool_plane_in(p)) - 1;
+    if (p->format == INDEX_PACKED) {
+        TAKE_SCRATCH(job.bounds.low, job.windows);
+        TAKE_SCRATCH(job.bounds.high, job.windows);
+        list_bounds(p, job.bounds.low, job.bounds.high);
+    }
+    const int64_t count = p->planes * job.windows;
+    parallel_for(count, 0.5, check_task, &job);
+    while (*found >= 0 && *found < count - 1 && !any_bad(&job, *found, 1))
+        ++*found;
+    return THNN_OK;
+}
+
+typedef struct {
+    index_move move;
+    const int64_t *indices;
+    const real *from;
+    real *to;
+    int64_t windows, size; /* in a plane */
+    /* For indices that are taps: where tap 0 of each window lies, and what each byte is worth.
+     * These wrap around, which is harmless since every sum is a position in the plane. */
+    const uint32_t *origins;
+    uint32_t byte_steps[3];
+} move_job;
+
+static void list_origins(const pool_plan *p, uint32_t *origins)
+{
+    const pool_axis *a = p->axis;
+    const uint32_t stride = a[2].stride, pad = a[2].pad, columns = a[2].out;
+    for (int64_t t = 0; t < a[0].out; t++)
+        for (int64_t h = 0; h < a[1].out; h++, origins += columns) {
+            const uint32_t depth = t * a[0].stride - a[0].pad, row = h * a[1].stride - a[1].pad;
+            const uint32_t first = (depth * (uint32_t)a[1].in + row) * (uint32_t)a[2].in - pad;
+            for (uint32_t w = 0; w < columns; w++)
+                origins[w] = first + w * stride;
+        }
+}
+
+static void locate_taps(const move_job *job, const int64_t *indices, int64_t first, int64_t n,
+                        int64_t *restrict positions)
+{
+    const uint32_t *step = job->byte_steps;
+    for (int64_t i = 0; i < n; i++) {
+        const uint32_t taps = (uint32_t)indices[first + i];
+        positions[i] = job->origins[first + i] + (taps & 255) * step[0] +
+                       (taps >> 8 & 255) * step[1] + (taps >> 16) * step[2];
+    }
+}
+
+/* Windows `first` to `first + n - 1` of a plane. */
+INLINE void move_run(const move_job *job, int64_t plane, int64_t first, int64_t n,
+                     const int64_t *positions)
+{
+    const int64_t pooled = plane * job->windows + first, whole = plane * job->size;
+    const real *restrict from = job->from + (job->move == MOVE_GATHER ? whole : pooled);
+    real *restrict to = job->to + (job->move == MOVE_GATHER ? pooled : whole);
+    if (job->move == MOVE_ADD) {
+        _Pragma("GCC unroll 4") for (int64_t i = 0; i < n; i++) to[positions[i]] += from[i];
+    } else if (job->move == MOVE_ASSIGN) {
+        for (int64_t i = 0; i < n; i++)
+            to[positions[i]] = from[i];
+    } else {
+        for (int64_t i = 0; i < n; i++)
+            to[i] = from[positions[i]];
+    }
+}
+
+static void move_task(const void *context, int64_t begin, int64_t end, UNUSED void *scratch)
+{
+    const move_job *job = context;
+    const int64_t planes_to_clear = ceil_div(BLOCK, job->size);
+    int64_t cleared = job->move == MOVE_GATHER ? end : begin;
+    for (int64_t plane = begin; plane < end; plane++) {
+        if (plane == cleared) {
+            cleared = min64(plane + planes_to_clear, end);
+            memset(job->to + plane * job->size, 0, (cleared - plane) * job->size * sizeof(real));
+        }
+        const int64_t *indices = job->indices + plane * job->windows;
+        if (!job->origins)
+            move_run(job, plane, 0, job->windows, indices);
+        for (int64_t first = 0; job->origins && first < job->windows; first += BLOCK / 8) {
+            int64_t positions[BLOCK / 8];
+            const int64_t n = min64(BLOCK / 8, job->windows - first);
+            locate_taps(job, indices, first, n, positions);
+            move_run(job, plane, first, n, positions);
+        }
+    }
+}
+
+thnn_status KERNEL(pool_move)(const pool_plan *p, index_move move, const int64_t *indices,
+                              const void *from, void *to)
+{
+    if (p->planes == 0)
+        return THNN_OK;
+    SCRATCH_SCOPE;
+    move_job job = {
+        move, indices, from, to, .windows = pool_plane_out(p), .size = pool_plane_in(p)};
+    if (p->format != INDEX_FLAT) {
+        uint32_t *origins;
+        TAKE_SCRATCH(origins, job.windows);
+        list_origins(p, origins);
+        job.origins = origins;
+        int64_t pitch = 1;
+        for (int axis = 2; axis >= 0; pitch *= p->axis[axis--].in)
+            job.byte_steps[axis] =
+                p->format == INDEX_ROW ? p->axis[2].in << 8 * axis : p->axis[axis].dilation * pitch;
+    }
+    /* An index may name any place in its plane, so a plane is never shared between workers. */
+    parallel_for(p->planes, 2 * (double)job.windows + (double)job.size / 8, move_task, &job);
+    return THNN_OK;
+}
