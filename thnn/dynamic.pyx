@@ -3,11 +3,13 @@
 
 import math
 import operator
+import sys
 
 import numpy as np
 
 cimport numpy as cnp
 from cpython.buffer cimport PyObject_CheckBuffer, PyObject_GetBuffer
+from cpython.ref cimport PyObject, _Py_REFCNT
 
 cnp.import_array()
 
@@ -40,9 +42,13 @@ cdef cnp.ndarray view_of(source):
 
 cdef cnp.ndarray allocate(count, dtype):
     """Return zeros that start on a cache line, where vector loads are fastest."""
-    block = np.zeros(count + ALIGNMENT // dtype.itemsize, dtype)
-    skipped = -<size_t>cnp.PyArray_DATA(block) % ALIGNMENT // dtype.itemsize
-    return block[skipped : skipped + count]
+    size = count * dtype.itemsize + ALIGNMENT
+    if size > sys.maxsize:
+        raise MemoryError(f"Tensor: cannot allocate {count} elements")
+    block = np.zeros(size, np.uint8)
+    skipped = -<size_t>cnp.PyArray_DATA(block) % ALIGNMENT
+    # Through a memoryview, so that the result and not the block is the `base` of all its views.
+    return np.frombuffer(memoryview(block), dtype, count, skipped)
 
 
 cdef check_dtype(dtype):
@@ -94,6 +100,13 @@ cdef class Tensor:
         cdef cnp.ndarray array = storage[:count].reshape(shape)
         self.storage, self.array = storage, array
         return array
+
+    def _is_viewed(self):
+        """Tell whether anything else can still reach memory that the tensor allocated."""
+        # Views refer to the storage, as do the tensor and its array; buffers refer to the array.
+        return _Py_REFCNT(<PyObject *>self.array) > 1 or (
+            self.storage is not None and _Py_REFCNT(<PyObject *>self.storage) > 2
+        )
 
     def resize_(self, *shape):
         """Take a new shape, given as sizes or as one tuple, and return the tensor.

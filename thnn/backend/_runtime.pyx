@@ -52,14 +52,21 @@ def build_info():
     }
 
 
-cdef cnp.ndarray blank(size, dtype, lib.thnn_tensor *view):
-    """Return a floating array for draws, and describe it in `view`."""
-    if np.dtype(dtype) not in (np.float32, np.float64):
-        raise TypeError(f"Generator: dtype is {np.dtype(dtype)}, expected float32 or float64")
-    cdef cnp.ndarray draws = np.empty(() if size is None else size, dtype)
+cdef int describe(cnp.ndarray draws, lib.thnn_tensor *view) except -1:
+    """Describe in `view` an array that is to be filled with draws."""
+    if draws.dtype not in (np.float32, np.float64):
+        raise TypeError(f"Generator: dtype is {draws.dtype}, expected float32 or float64")
+    if not cnp.PyArray_ISCARRAY(draws):
+        raise ValueError("Generator: the array to fill must be contiguous and writable")
     cdef int64_t count = draws.size
     kind = lib.THNN_FLOAT32 if draws.itemsize == 4 else lib.THNN_FLOAT64
     view[0] = lib.thnn_dense(cnp.PyArray_DATA(draws), kind, 1, &count)
+    return 0
+
+
+cdef cnp.ndarray blank(size, dtype, lib.thnn_tensor *view):
+    draws = np.empty(() if size is None else size, dtype)
+    describe(draws, view)
     return draws
 
 
@@ -74,8 +81,13 @@ cdef class Generator:
 
     # No method releases the GIL, which is what keeps a shared generator consistent.
 
+    def __cinit__(self):
+        # A state of zeros would yield only zeros, so none is left unseeded.
+        lib.thnn_seed(&self.state, int.from_bytes(os.urandom(4)))
+
     def __init__(self, seed=None):
-        self.manual_seed(int.from_bytes(os.urandom(4)) if seed is None else seed)
+        if seed is not None:
+            self.manual_seed(seed)
 
     def manual_seed(self, seed):
         """Start the stream again. As in Torch7, only the low 32 bits of `seed` count."""
@@ -105,6 +117,11 @@ cdef class Generator:
         draws = blank(size, dtype, &view)
         check(lib.thnn_bernoulli(&self.state, &view, p))
         return draws.item() if size is None else draws
+
+    def _fill_bernoulli(self, cnp.ndarray draws not None, double p):
+        cdef lib.thnn_tensor view
+        describe(draws, &view)
+        check(lib.thnn_bernoulli(&self.state, &view, p))
 
     def randperm(self, n):
         """Return the int64 numbers from 0 to `n - 1` in random order."""
