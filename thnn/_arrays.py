@@ -1,0 +1,37 @@
+"""Allocation and in-place arithmetic that `nn` and `optim` share."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from thnn._typing import Array
+from thnn.dynamic import Tensor
+
+# Several operands of this size fit in the L2 cache, and malloc serves it without a page fault.
+BLOCK_BYTES = 1 << 16
+
+
+def zeros(shape: int | Sequence[int], dtype: DTypeLike = np.float64) -> Array:
+    """Return zeros that start on a cache line."""
+    return Tensor(dtype=dtype).resize_(shape).__array__()
+
+
+def blocks(updated: Sequence[Array], read: Sequence[Array]) -> Iterator[tuple[Array, ...]]:
+    """Yield matching pieces of arrays of one shape, each set followed by scratch of its size."""
+    first = updated[0]
+    length = BLOCK_BYTES // first.itemsize
+    scratch = np.empty(min(length, first.size), first.dtype)
+    access: list[Any] = [["readwrite"]] * len(updated) + [["readonly"]] * len(read)
+    with np.nditer(
+        [*updated, *read], ["external_loop", "buffered", "zerosize_ok"], access, buffersize=length
+    ) as walk:
+        for pieces in walk:
+            yield *pieces, scratch[: len(pieces[0])]
+
+
+def add_scaled(total: Array, scale: float, term: Array) -> None:
+    """Do `total += scale * term` without a temporary of their size."""
+    for total_piece, term_piece, scratch in blocks([total], [term]):
+        total_piece += np.multiply(term_piece, scale, out=scratch)
