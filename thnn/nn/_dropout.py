@@ -1,0 +1,75 @@
+"""Dropout."""
+
+import numpy as np
+
+import thnn
+from thnn._typing import Array
+from thnn.nn._component import default, typename
+from thnn.nn._module import Module
+
+
+class Dropout(Module):
+    """In training, zeroes each element with probability `p` and divides the rest by `1 - p`.
+
+    With `v1` it multiplies by `1 - p` in evaluation instead. With `stochasticInference` it drops
+    elements in evaluation too.
+    """
+
+    _work = ("noise",)
+
+    def __init__(
+        self,
+        p: float | None = 0.5,
+        v1: bool | None = False,
+        inplace: bool | None = False,
+        stochasticInference: bool | None = False,
+    ) -> None:
+        super().__init__()
+        self.setp(default(p, 0.5))
+        self.train = True
+        self.v2, self.inplace = not v1, bool(inplace)
+        self.stochastic_inference = bool(stochasticInference)
+        self.noise = np.empty(0)
+
+    def setp(self, p: float) -> None:
+        """Change the probability of dropping an element."""
+        if not 0 <= p < 1:
+            raise ValueError(f"{typename(self)}: p is {p}, expected at least 0 and less than 1")
+        self.p = p
+
+    def updateOutput(self, input: Array) -> Array:
+        dtype = self._check("input", input)
+        masked = self.p > 0 and bool(self.train or self.stochastic_inference)
+        if masked:
+            noise = self._renew("noise", input)
+            thnn.default_generator._fill_bernoulli(noise, 1 - self.p)
+            if self.v2:
+                noise *= dtype.type(1) / dtype.type(1 - self.p)
+        return self._scale("output", input, masked)
+
+    def updateGradInput(self, input: Array, gradOutput: Array) -> Array | None:
+        if self.gradInput is None:
+            return None
+        masked = self.p > 0 and bool(self.train)
+        self._check("gradOutput", gradOutput, self.noise if masked and self.noise.size else None)
+        if masked and gradOutput.size != self.noise.size:
+            raise ValueError(
+                f"{typename(self)}: gradOutput has shape {gradOutput.shape}, "
+                f"but the last forward pass in training made a mask of {self.noise.shape}"
+            )
+        return self._scale("gradInput", gradOutput, masked)
+
+    def _scale(self, name: str, source: Array, masked: bool) -> Array:
+        result = source if self.inplace else self._renew(name, source)
+        if masked:
+            with np.errstate(invalid="ignore", over="ignore"):  # as quiet as the C routines
+                np.multiply(source, self.noise.reshape(source.shape), out=result)
+        elif not self.v2:
+            np.multiply(source, 1 - self.p, out=result)
+        elif not self.inplace:
+            result[...] = source
+        setattr(self, name, result)
+        return result
+
+    def __repr__(self) -> str:
+        return f"{typename(self)}({self.p:f})"
