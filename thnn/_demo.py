@@ -1,0 +1,116 @@
+"""Trains LeNet on handwritten digits."""
+
+import math
+import sys
+import time
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+import thnn
+from thnn import nn, optim
+from thnn._digits import CLASSES, SIDE, Digits, standardize
+from thnn._typing import Array
+
+SEED = 1
+BATCH = 64
+IMAGES_TO_SEE = 60_000  # one pass over all of MNIST, and several over less
+MOST_EPOCHS = 15
+PEAK_RATE = 0.06
+SHIFT = 2
+
+
+def lenet() -> nn.Sequential:
+    """Return a float32 LeNet, from `(N, 1, 28, 28)` images to the log-probability of each digit."""
+    net = nn.Sequential()
+    net.add(nn.SpatialConvolution(1, 16, 5, 5)).add(nn.SpatialMaxPooling(2, 2)).add(nn.ReLU(True))
+    net.add(nn.SpatialConvolution(16, 32, 5, 5)).add(nn.SpatialMaxPooling(2, 2)).add(nn.ReLU(True))
+    net.add(nn.View(-1).setNumInputDims(3))
+    net.add(nn.Linear(32 * 4 * 4, 128)).add(nn.ReLU(True))
+    net.add(nn.Linear(128, CLASSES)).add(nn.LogSoftMax())
+    net.get(0).gradInput = None
+    return net.float()
+
+
+class Progress:
+    """A bar that redraws itself on a terminal, and elsewhere takes a line for each tenth."""
+
+    WIDTH = 30
+
+    def __init__(self, steps: int) -> None:
+        self.steps, self.done = steps, 0
+        self.live = sys.stdout.isatty()
+        self.losses: list[float] = []
+
+    def advance(self, loss: float) -> None:
+        self.done += 1
+        self.losses.append(loss)
+        marks = 100 if self.live else 10
+        if self.done * marks // self.steps == (self.done - 1) * marks // self.steps:
+            return
+        bar = "#" * (self.done * self.WIDTH // self.steps)
+        percent, mean = self.done * 100 // self.steps, sum(self.losses) / len(self.losses)
+        end = "\r" if self.live and self.done < self.steps else "\n"
+        print(f"[{bar:.<{self.WIDTH}}] {percent:3}%  loss {mean:.3f}", end=end, flush=True)
+        self.losses.clear()
+
+
+def batches(digits: Digits, epochs: int) -> Iterator[tuple[Array, Array]]:
+    """Yield shuffled batches, with each image moved a little so that few go a long way."""
+    padded = np.pad(digits.images, [(0, 0), (SHIFT, SHIFT), (SHIFT, SHIFT)])
+    crops = sliding_window_view(padded, (SIDE, SIDE), axis=(1, 2))
+    generator = thnn.Generator(SEED)
+    for _ in range(epochs):
+        order = generator.randperm(len(padded))
+        for start in range(0, len(order), BATCH):
+            chosen = order[start : start + BATCH]
+            top, left = generator.uniform(0, 2 * SHIFT + 1, (2, len(chosen))).astype(int)
+            yield standardize(crops[chosen, top, left]), digits.labels[chosen]
+
+
+def train(net: nn.Module, digits: Digits, epochs: int) -> None:
+    criterion = nn.ClassNLLCriterion().float()
+    weights, gradients = net.getParameters()
+    config = {"momentum": 0.9, "dampening": 0, "nesterov": True, "weightDecay": 5e-4}
+    steps = epochs * math.ceil(len(digits.labels) / BATCH)
+    stream, progress = batches(digits, epochs), Progress(steps)
+
+    def next_loss(_weights: Array) -> tuple[float, Array]:
+        images, labels = next(stream)
+        gradients.fill(0)
+        loss = criterion.forward(net.forward(images), labels)
+        net.backward(images, criterion.backward(net.output, labels))
+        return loss, gradients
+
+    net.training()
+    for step in range(steps):
+        # The rate climbs for the first tenth of the run, and then falls to nothing.
+        done = (step + 0.5) / steps
+        config["learningRate"] = PEAK_RATE * min(done / 0.1, (1 - done) / 0.9)
+        _, (loss,) = optim.sgd(next_loss, weights, config)
+        progress.advance(loss)
+
+
+def accuracy(net: nn.Module, digits: Digits) -> float:
+    net.evaluate()
+    guesses = [
+        net.forward(standardize(digits.images[start : start + BATCH])).argmax(axis=1)
+        for start in range(0, len(digits.labels), BATCH)
+    ]
+    return float(np.mean(np.concatenate(guesses) == digits.labels))
+
+
+def run(training: Digits, test: Digits) -> None:
+    """Train a new LeNet, and print its progress, its speed and its accuracy."""
+    count, info = len(training.labels), thnn.build_info()
+    epochs = min(math.ceil(IMAGES_TO_SEE / count), MOST_EPOCHS)
+    print(f"thnn {info['version']}, ISA {info['isa']}, threads {info['threads']}")
+    print(f"LeNet in float32: {epochs} x {count:,} training digits, {len(test.labels):,} held out")
+    thnn.manual_seed(SEED)
+    net = lenet()
+    start = time.perf_counter()
+    train(net, training, epochs)
+    seconds = time.perf_counter() - start
+    print(f"trained in {seconds:.1f} s, {epochs * count / seconds:,.0f} images/s")
+    print(f"test accuracy {accuracy(net, test):.1%}")
