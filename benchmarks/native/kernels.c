@@ -147,6 +147,40 @@ static thnn_status weight_gradient(job *j)
     return thnn_Convolution_accGradParameters(&j->x, &j->y, &j->weight, &j->bias, GEOMETRY(j), 1);
 }
 
+/* Planes */
+
+static void indexed_windows(job *j)
+{
+    windows(j);
+    j->other = operand(j, THNN_INT64, j->y.size);
+}
+
+static void statistics(job *j)
+{
+    unary(j);
+    thnn_tensor *const vectors[] = {&j->weight, &j->bias, &j->mean, &j->spread};
+    for (size_t i = 0; i < COUNT(vectors); i++)
+        *vectors[i] = floats(j, SHAPE(j->kernel->shape[1]));
+}
+
+#define WINDOW(k) (k)->window, (k)->window, (k)->stride, (k)->stride, (k)->padding, (k)->padding
+
+static thnn_status max_pool(job *j)
+{
+    return thnn_SpatialMaxPooling_updateOutput(&j->x, &j->y, &j->other, WINDOW(j->kernel), false);
+}
+
+static thnn_status average_pool(job *j)
+{
+    return thnn_SpatialAveragePooling_updateOutput(&j->x, &j->y, WINDOW(j->kernel), false, true);
+}
+
+static thnn_status normalize(job *j)
+{
+    return thnn_BatchNormalization_updateOutput(&j->x, &j->y, &j->weight, &j->bias, NULL, NULL,
+                                                &j->mean, &j->spread, true, 0.1, 1e-5);
+}
+
 /* After the input's shape come the output planes, the window, its stride and its padding. */
 const kernel kernels[] = {
     {"GEMM", product, gemm, {2048, 2048}, .planes = 2048},
@@ -175,5 +209,9 @@ const kernel kernels[] = {
     {"SoftMax", unary, softmax, .shape = {4, 21, 65, 65}},
     {"MSE", loss, mse, .shape = {64, 784}},
     {"BCE", loss, bce, .shape = {64, 784}},
+    {"MaxPool 2x2/2", indexed_windows, max_pool, {1, 128, 112, 112}, 128, 2, 2, 0},
+    {"MaxPool 3x3/2", indexed_windows, max_pool, {2, 64, 112, 112}, 64, 3, 2, 1},
+    {"AveragePool 3x3", windows, average_pool, {2, 192, 35, 35}, 192, 3, 1, 1},
+    {"BatchNorm", statistics, normalize, .shape = {8, 64, 56, 56}},
 };
 const size_t kernel_count = COUNT(kernels);
