@@ -34,7 +34,7 @@ def empty_batch(name, given):
         return None
     emptied = dict(given)
     ranks = [rank for prefix, rank in BATCHED_RANKS.items() if name.startswith(prefix)]
-    single = "input" in given and given["input"].ndim < max(ranks, default=0)
+    single = ranks and "input" in given and given["input"].ndim < ranks[0]
     if "weights" in given and not name.startswith("BCE"):  # one for each class
         given = given | {"weights": None}
     for key, value in given.items():
