@@ -1,6 +1,6 @@
 /** @family Criterions
- * Losses, with `x` for an element of `input` and `y` for its target. Sums are kept in float64, and
- * an empty batch has a reduced loss of 0.
+ * Losses, with `x` for an element of `input` and `y` for its target. Partial sums add in float64,
+ * and an empty batch has a reduced loss of 0.
  *
  * @param input any shape
  * @param target as many elements as `input`; they pair in C order

@@ -42,6 +42,14 @@ INLINE void add_terms(const real *x, const real *dy, int64_t at, int64_t left, v
     *weighted = vfma(v, d, *weighted);
 }
 
+/* The hardware does not foresee the jump from one row of a block to the next. */
+INLINE void fetch_next_row(const block *b, const real *x, const real *dy, int64_t at)
+{
+    __builtin_prefetch(x + at + b->row_step);
+    if (dy)
+        __builtin_prefetch(dy + at + b->row_step);
+}
+
 INLINE void sum_planes(const block *b, const real *x, const real *dy, const real *center,
                        moments *sums)
 {
@@ -55,8 +63,10 @@ INLINE void sum_planes(const block *b, const real *x, const real *dy, const real
                 vec plain[CHAINS] = {0}, weighted[CHAINS] = {0};
                 for (; at + CHAINS * LANES <= end; at += CHAINS * LANES) {
                     UNROLL
-                    for (int j = 0; j < CHAINS; j++)
+                    for (int j = 0; j < CHAINS; j++) {
+                        fetch_next_row(b, x, dy, at + j * LANES);
                         add_terms(x, dy, at + j * LANES, LANES, middle, &plain[j], &weighted[j]);
+                    }
                 }
                 for (; at < end; at += LANES)
                     add_terms(x, dy, at, end - at, middle, plain, weighted);

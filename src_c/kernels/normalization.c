@@ -22,7 +22,7 @@ static block plan_blocks(thnn_in input, int revisited)
     enum {
         CACHED = 256 * 1024 / sizeof(real),
         WORTH_A_THREAD = 16 * 1024,
-        MIN_COLUMNS = 128,
+        LONG_RUN = 256,
         BLOCKS = 8
     };
     const int64_t rows = input->size[0], channels = input->size[1];
@@ -32,7 +32,9 @@ static block plan_blocks(thnn_in input, int revisited)
     int64_t elements = max64(count_of(input) / BLOCKS, WORTH_A_THREAD);
     if (revisited)
         elements = min64(elements, CACHED / revisited);
-    int64_t most = max64(elements / rows, MIN_COLUMNS) / plane;
+    /* Short runs waste bandwidth, but a single block would leave threads idle. */
+    const int64_t shortest = clamp64(channels * plane / 2, 4 * LANES, LONG_RUN);
+    int64_t most = max64(elements / rows, shortest) / plane;
     most = clamp64(most, 1, by_columns ? MAX_COLUMNS / plane : MAX_COLUMNS);
     const int64_t each = even_block(channels, most, plane == 1 ? LANES : 1);
     return (block){rows, channels * plane, each, plane, by_columns};

@@ -77,8 +77,6 @@ INLINE vec visit(sweep s, bundle b, int64_t at, int64_t lanes)
         if (is_gradient(s.pass))
             __builtin_prefetch(b.dy + at + b.lines * b.classes);
     }
-    if (b.kind != PACKED && s.stage == TOTAL && !keeps_terms)
-        __builtin_prefetch(b.result + at);
     return lanes < LANES ? vselect(mask_first((int)lanes), value, neutral(s)) : value;
 }
 
@@ -123,7 +121,7 @@ INLINE void sweep_lines(softmax_pass pass, stage stage, bundle b, const vec *pea
 {
     /* Sums go by blocks, so that long lines do not drift. Columns advance a few classes at a
      * time, so that memory is read in a few long streams. */
-    const int64_t block = b.kind == ROWS ? 256 * LANES : 256, run = b.kind == COLUMNS ? 4 : block;
+    const int64_t block = b.kind == ROWS ? 256 * LANES : 256, run = b.kind == COLUMNS ? 2 : block;
     sweep s = {.pass = pass, .stage = stage};
     vec carried[MAX_LINES];
     int64_t k = 0;
