@@ -83,14 +83,14 @@ class BatchNormalization(Module):
         input, gradOutput = self._batch("input", input), self._batch("gradOutput", gradOutput)
         wanted = data and self.gradInput is not None
         gradInput = self._blank("gradInput", input.dtype) if wanted else None
-        gradients = (None, None) if scale is None else (self.gradWeight, self.gradBias)
+        gradWeight, gradBias = (None, None) if scale is None else (self.gradWeight, self.gradBias)
         weight = self.weight if wanted else None
         learning = self._learns_from(input)
         mean, std = (self.save_mean, self.save_std) if learning else (None, None)
         statistics = self.running_mean, self.running_var, mean, std
         settings = learning, default(scale, 1), self.eps
         backend.BatchNormalization_backward(
-            input, gradOutput, gradInput, *gradients, weight, *statistics, *settings
+            input, gradOutput, gradInput, gradWeight, gradBias, weight, *statistics, *settings
         )
         if gradInput is not None:
             self._keep("gradInput", gradInput)
