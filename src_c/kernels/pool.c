@@ -1,134 +1,6 @@
 /* Maxima and averages over the windows of a grid. */
 #include "core/parallel.h"
-#include "kernels/pool_grid.h"
-
-typedef enum { AVERAGE, MAXIMUM } reduction;
-
-typedef struct {
-    const real *from, *from_end;
-    real *to;
-    int64_t *indices;
-} operands;
-
-/* What the windows of one row of results share. */
-typedef struct {
-    const real *corner; /* column 0 of their first row */
-    int64_t depth, height;
-    lane_int index;
-    real divisor;
-} band;
-
-INLINE ivec iselect(mask m, ivec a, ivec b) { return (ivec)vselect(m, (vec)a, (vec)b); }
-
-/* The first maximum wins, and NaN beats any number. */
-INLINE mask beats(vec value, vec best) { return mask_not(vle(value, best)) & veq(best, best); }
-
-/* One tap of each window of a strip. Only a `guarded` load may come near `end`. */
-INLINE vec load_tap(const real *p, ivec offset, const real *end, bool guarded)
-{
-    if (!guarded)
-        return vpick(vload(p), vload(p + LANES), offset);
-    return vpick(vload_masked(p, mask_below(end - p)),
-                 vload_masked(p + LANES, mask_below(end - p - LANES)), offset);
-}
-
-/* Idle lanes may spill into the `room` that is yet to be written, which spares a masked store. */
-INLINE void store_indices(int64_t *to, ivec indices, int64_t room)
-{
-    typedef int64_t wide __attribute__((vector_size(LANES * sizeof(int64_t)), aligned(8)));
-    if (room >= LANES)
-        *(wide *)to = __builtin_convertvector(indices, wide);
-    else
-        for (int lane = 0; lane < room; lane++)
-            to[lane] = indices[lane];
-}
-
-/* A window in each lane. `width` is at least the most taps of any of them. */
-INLINE void reduce_strip(reduction kind, const grid *g, const band *b, const strip *s,
-                         int64_t width, const operands *o, int64_t at, int64_t room, bool guarded)
-{
-    const grid_axis *axis = g->axis;
-    vec result = kind == MAXIMUM ? vsplat(-INFINITY) : vzero();
-    ivec winner = {0};
-    for (int64_t t = 0; t < b->depth; t++)
-        for (int64_t h = 0; h < b->height; h++) {
-            const real *row = b->corner + s->first + t * axis[DEPTH].step + h * axis[ROWS].step;
-            const ivec index = isplat(t * axis[DEPTH].index_step + h * axis[ROWS].index_step);
-            for (int64_t w = 0; w < width; w++) {
-                const vec x =
-                    load_tap(row + w * axis[COLUMNS].step, s->offset, o->from_end, guarded);
-                const mask inside = ilt(isplat(w), s->taps);
-                if (kind == MAXIMUM) {
-                    const mask wins = inside & beats(x, result);
-                    result = vselect(wins, x, result);
-                    winner = iselect(wins, index + isplat(w * axis[COLUMNS].index_step), winner);
-                } else {
-                    result += vkeep(inside, x);
-                }
-            }
-        }
-    if (kind == MAXIMUM)
-        store_indices(o->indices + at, winner + s->index + b->index, room);
-    else
-        result /= s->divisor * b->divisor;
-    vstore_upto(o->to + at, result, room);
-}
-
-/* One wide window, with the lanes along its rows. */
-INLINE void average_window(const grid *g, const band *b, span s, const operands *o, int64_t at)
-{
-    vec sum = vzero();
-    for (int64_t t = 0; t < b->depth; t++)
-        for (int64_t h = 0; h < b->height; h++) {
-            const real *row =
-                b->corner + s.first + t * g->axis[DEPTH].step + h * g->axis[ROWS].step;
-            int64_t w = 0;
-            for (; w + 2 * LANES <= s.taps; w += 2 * LANES)
-                sum += vload(row + w) + vload(row + w + LANES);
-            for (; w < s.taps; w += LANES)
-                sum += vload_upto(row + w, s.taps - w);
-        }
-    o->to[at] = vsum(sum) / (s.divisor * b->divisor);
-}
-
-INLINE lane_int smallest_lane(ivec a)
-{
-    UNROLL
-    for (int distance = LANES / 2; distance; distance /= 2) {
-        const ivec other = (ivec)vfold((vec)a, distance);
-        a = iselect(ilt(other, a), other, a);
-    }
-    return a[0];
-}
-
-INLINE void max_window(const grid *g, const band *b, span s, const operands *o, int64_t at)
-{
-    const grid_axis *axis = g->axis;
-    real result = -INFINITY;
-    int64_t winner = 0;
-    for (int64_t t = 0; t < b->depth; t++)
-        for (int64_t h = 0; h < b->height; h++) {
-            const real *row = b->corner + s.first + t * axis[DEPTH].step + h * axis[ROWS].step;
-            vec best = vsplat(-INFINITY);
-            ivec starts = {0};
-            for (int64_t w = 0; w < s.taps; w += LANES) {
-                const vec x = vload_upto(row + w, s.taps - w);
-                const mask wins = mask_below(s.taps - w) & beats(x, best);
-                best = vselect(wins, x, best);
-                starts = iselect(wins, isplat(w), starts);
-            }
-            const mask tied =
-                mask_any(visnan(best)) ? visnan(best) : veq(best, vsplat(vlargest(best)));
-            const int64_t w = smallest_lane(iselect(tied, starts + lane_numbers(), isplat(s.taps)));
-            if (!(row[w] <= result) && !isnan(result)) {
-                result = row[w];
-                winner = t * axis[DEPTH].index_step + h * axis[ROWS].index_step +
-                         w * axis[COLUMNS].index_step;
-            }
-        }
-    o->to[at] = result;
-    o->indices[at] = winner + s.index + b->index;
-}
+#include "kernels/pool_window.h"
 
 /* How a row of results is computed. From 1 on, it is by strips of that constant width. */
 enum { BY_WINDOWS = -2, BY_GUARDED_STRIPS = -1, BY_STRIPS = 0 };
@@ -226,6 +98,19 @@ static void average_task(const void *context, int64_t begin, int64_t end, UNUSED
     reduce_rows(AVERAGE, &j->grid, &j->operands, begin, end);
 }
 
+/* Global pooling, where walking the grid would cost more than the sums. */
+static void plane_average_task(const void *context, int64_t begin, int64_t end,
+                               UNUSED void *scratch)
+{
+    const job *j = context;
+    const grid_axis *a = j->grid.axis;
+    const int64_t size = j->grid.plane_size;
+    const real divisor =
+        a[DEPTH].spans->divisor * a[ROWS].spans->divisor * a[COLUMNS].spans->divisor;
+    for (int64_t plane = begin; plane < end; plane++)
+        j->operands.to[plane] = vsum(sum_run(j->operands.from + plane * size, size)) / divisor;
+}
+
 /* Shapes a grid for speed, chooses between strips and windows, and estimates a row's cycles. */
 static thnn_status arrange(grid *g, reduction kind, int64_t planes, double *row_cycles)
 {
@@ -256,8 +141,10 @@ static thnn_status reduce(reduction kind, job *j)
 {
     double row_cycles;
     TRY(arrange(&j->grid, kind, j->plan->planes, &row_cycles));
-    parallel_for(j->plan->planes * grid_rows(&j->grid), row_cycles,
-                 kind == MAXIMUM ? max_task : average_task, j);
+    const grid *g = &j->grid;
+    const bool global = grid_rows(g) * g->axis[COLUMNS].count == 1 && g->widest == g->plane_size;
+    task *run = kind == MAXIMUM ? max_task : global ? plane_average_task : average_task;
+    parallel_for(j->plan->planes * grid_rows(g), row_cycles, run, j);
     return THNN_OK;
 }
 

@@ -4,8 +4,8 @@
 #include "kernels/pool.h"
 #include "simd/simd.h"
 
-/* Elements that are handled at a time, and stay in L1 from one loop to the next. */
-enum { BLOCK = 2048 };
+/* So few elements stay in L1 from one loop to the next. */
+enum { CLEARED_AT_A_TIME = 2048, TAPS_AT_A_TIME = 256 };
 
 /* The lowest and the highest valid tap of each axis, packed as indices are. */
 typedef struct {
@@ -48,7 +48,7 @@ static void list_bounds(const pool_plan *p, uint32_t *restrict low, uint32_t *re
 }
 
 /* The bits that borrow in a - b. */
-INLINE uint64_t borrows(uint64_t a, uint64_t b) { return (a - b) ^ a ^ b; }
+INLINE uint32_t borrows(uint32_t a, uint32_t b) { return (a - b) ^ a ^ b; }
 
 /* Whether any of n indices is bad. With bounds, they must lie in one plane. */
 static bool any_bad(const check_job *job, int64_t first, int64_t n)
@@ -63,10 +63,12 @@ static bool any_bad(const check_job *job, int64_t first, int64_t n)
     const uint32_t *low = job->bounds.low + first % job->windows;
     const uint32_t *high = job->bounds.high + first % job->windows;
     /* A byte that is out of its bounds borrows from the next. */
-    for (int64_t i = 0; i < n; i++)
-        faults |= index[i] >> 24 |
-                  ((borrows(index[i], low[i]) | borrows(high[i], index[i])) & 0x01010100);
-    return faults != 0;
+    uint32_t borrowed = 0;
+    for (int64_t i = 0; i < n; i++) {
+        faults |= index[i];
+        borrowed |= borrows((uint32_t)index[i], low[i]) | borrows(high[i], (uint32_t)index[i]);
+    }
+    return faults >> 24 || borrowed & 0x01010100;
 }
 
 static void check_task(const void *context, int64_t begin, int64_t end, UNUSED void *scratch)
@@ -125,7 +127,7 @@ static void list_origins(const pool_plan *p, uint32_t *origins)
 }
 
 static void locate_taps(const move_job *job, const int64_t *indices, int64_t first, int64_t n,
-                        int64_t *restrict positions)
+                        uint32_t *restrict positions)
 {
     const uint32_t *step = job->byte_steps;
     for (int64_t i = 0; i < n; i++) {
@@ -135,43 +137,64 @@ static void locate_taps(const move_job *job, const int64_t *indices, int64_t fir
     }
 }
 
-/* Windows `first` to `first + n - 1` of a plane. */
-INLINE void move_run(const move_job *job, int64_t plane, int64_t first, int64_t n,
-                     const int64_t *positions)
+INLINE void move_one(index_move move, const real *from, real *to, int64_t i, int64_t position)
 {
+    if (move == MOVE_ADD)
+        to[position] += from[i];
+    else if (move == MOVE_ASSIGN)
+        to[position] = from[i];
+    else
+        to[i] = from[position];
+}
+
+/* Windows `first` to `first + n - 1` of a plane, at `flat` positions or else `located` ones. */
+INLINE void move_run(index_move move, const move_job *job, int64_t plane, int64_t first, int64_t n,
+                     const int64_t *flat, const uint32_t *located)
+{
+    enum { GROUP = 8 };
     const int64_t pooled = plane * job->windows + first, whole = plane * job->size;
-    const real *restrict from = job->from + (job->move == MOVE_GATHER ? whole : pooled);
-    real *restrict to = job->to + (job->move == MOVE_GATHER ? pooled : whole);
-    if (job->move == MOVE_ADD) {
-        _Pragma("GCC unroll 4") for (int64_t i = 0; i < n; i++) to[positions[i]] += from[i];
-    } else if (job->move == MOVE_ASSIGN) {
-        for (int64_t i = 0; i < n; i++)
-            to[positions[i]] = from[i];
-    } else {
-        for (int64_t i = 0; i < n; i++)
-            to[i] = from[positions[i]];
+    const real *from = job->from + (move == MOVE_GATHER ? whole : pooled);
+    real *to = job->to + (move == MOVE_GATHER ? pooled : whole);
+    int64_t i = 0;
+    for (; i + GROUP <= n; i += GROUP) {
+        UNROLL
+        for (int j = 0; j < GROUP; j++)
+            move_one(move, from, to, i + j, located ? located[i + j] : flat[i + j]);
     }
+    for (; i < n; i++)
+        move_one(move, from, to, i, located ? located[i] : flat[i]);
+}
+
+INLINE void move_planes(index_move move, const move_job *job, int64_t begin, int64_t end)
+{
+    if (move != MOVE_GATHER)
+        memset(job->to + begin * job->size, 0, (end - begin) * job->size * sizeof(real));
+    if (!job->origins) {
+        for (int64_t plane = begin; plane < end; plane++)
+            move_run(move, job, plane, 0, job->windows, job->indices + plane * job->windows, NULL);
+        return;
+    }
+    uint32_t positions[TAPS_AT_A_TIME];
+    for (int64_t plane = begin; plane < end; plane++)
+        for (int64_t first = 0, n; first < job->windows; first += n) {
+            n = min64(TAPS_AT_A_TIME, job->windows - first);
+            locate_taps(job, job->indices + plane * job->windows, first, n, positions);
+            move_run(move, job, plane, first, n, NULL, positions);
+        }
 }
 
 static void move_task(const void *context, int64_t begin, int64_t end, UNUSED void *scratch)
 {
-    const move_job *job = context;
-    const int64_t planes_to_clear = ceil_div(BLOCK, job->size);
-    int64_t cleared = job->move == MOVE_GATHER ? end : begin;
-    for (int64_t plane = begin; plane < end; plane++) {
-        if (plane == cleared) {
-            cleared = min64(plane + planes_to_clear, end);
-            memset(job->to + plane * job->size, 0, (cleared - plane) * job->size * sizeof(real));
-        }
-        const int64_t *indices = job->indices + plane * job->windows;
-        if (!job->origins)
-            move_run(job, plane, 0, job->windows, indices);
-        for (int64_t first = 0; job->origins && first < job->windows; first += BLOCK / 8) {
-            int64_t positions[BLOCK / 8];
-            const int64_t n = min64(BLOCK / 8, job->windows - first);
-            locate_taps(job, indices, first, n, positions);
-            move_run(job, plane, first, n, positions);
-        }
+    const move_job job = *(const move_job *)context;
+    const int64_t planes = ceil_div(CLEARED_AT_A_TIME, job.size);
+    for (; begin < end; begin += planes) {
+        const int64_t stop = min64(begin + planes, end);
+        if (job.move == MOVE_ADD)
+            move_planes(MOVE_ADD, &job, begin, stop);
+        else if (job.move == MOVE_ASSIGN)
+            move_planes(MOVE_ASSIGN, &job, begin, stop);
+        else
+            move_planes(MOVE_GATHER, &job, begin, stop);
     }
 }
 
