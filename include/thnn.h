@@ -14,8 +14,10 @@
 #include "thnn/criterion.h"
 #include "thnn/linear.h"
 #include "thnn/normalization.h"
+#include "thnn/padding.h"
 #include "thnn/pooling.h"
 #include "thnn/random.h"
+#include "thnn/resampling.h"
 #include "thnn/softmax.h"
 #include "thnn/unfold.h"
 
