@@ -116,7 +116,9 @@ thnn_status call_writes(call *c, const char *name, thnn_out *tensor, int rank, c
     operand *o = &c->operands[c->count - 1];
     *tensor = &o->view;
     TRY(set_shape(c, o, rank, size));
-    if (same_shape(o->given, &o->view))
+    /* A zeroed view has the shape of a scalar, but no memory for one. */
+    const bool unallocated = o->given->resize && !o->given->data && count_of(&o->view) > 0;
+    if (same_shape(o->given, &o->view) && !unallocated)
         return set_memory(c, o);
     if (!o->given->resize)
         return FAIL(VALUE, "%s has shape %s, expected %s", name, SHAPE_TEXT(o->given),
@@ -209,7 +211,7 @@ static thnn_status separate(call *c)
 /* Resizing may free an output's old memory, so no other operand may still need it. */
 static thnn_status vacate(call *c, const operand *output)
 {
-    const extent old = extent_of(output->given);
+    const extent old = output->given->data ? extent_of(output->given) : (extent){0, 0};
     for (int i = 0; i < c->count; i++) {
         operand *other = &c->operands[i];
         if (other == output)

@@ -75,6 +75,8 @@ thnn_status report_bad_isa(const char *routine)
 
 thnn_status thnn_get_build_info(thnn_build_info *info)
 {
+    if (!info)
+        return report(__func__, THNN_TYPE_ERROR, "info is missing");
     if (active_isa == ISA_COUNT)
         return report_bad_isa("thnn");
     *info = (thnn_build_info){
