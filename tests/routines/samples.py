@@ -32,6 +32,8 @@ def empty_batch(name, given):
     """Return the same call on a batch of no samples, or None if it has no batch axis."""
     if given.get("batchMode") is False:
         return None
+    if "gradBias" in given and "gradOutput" not in given:  # it applies or clears gradients
+        return None
     emptied = given | ({"isizeB": 0} if "isizeB" in given else {})
     ranks = [rank for prefix, rank in BATCHED_RANKS.items() if name.startswith(prefix)]
     single = ranks and "input" in given and given["input"].ndim < ranks[0]

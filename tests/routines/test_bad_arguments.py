@@ -220,6 +220,10 @@ def test_overlapping_tensors(trials):
                     if isinstance(outcome, Exception):
                         assert other in trial.written or type(outcome) is type(apart), outcome
                     else:
+                        for name in {key, other} & outcome.keys() & {*trial.of_type("thnn_inout")}:
+                            only_read = np.array_equal(trial.given[name], trial.expected[name])
+                            if only_read and other in trial.written:  # the real result replaced it
+                                del outcome[name]
                         for name, value in outcome.items():
                             assert_close(value, apart[name], f"{name} with {key} on {other}")
 
