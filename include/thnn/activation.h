@@ -155,4 +155,16 @@ THNN_API thnn_status thnn_RReLU_updateGradInput(thnn_in input, thnn_inplace grad
                                                 double lower, double upper, bool train,
                                                 bool inplace);
 
+/** @module GatedLinear
+ * `output = a * sigmoid(b)`, where `a` and `b` are the first and second halves of `input` along
+ * `dim`.
+ * @param input any shape, with an even length on axis `dim`
+ * @param output the shape of `a`
+ * @param gradOutput as many elements as `a`
+ * @param dim the axis to halve; a negative one counts from the end
+ */
+THNN_API thnn_status thnn_GatedLinear_updateOutput(thnn_in input, thnn_out output, int64_t dim);
+THNN_API thnn_status thnn_GatedLinear_updateGradInput(thnn_in input, thnn_in gradOutput,
+                                                      thnn_out gradInput, int64_t dim);
+
 #endif

@@ -111,3 +111,12 @@ static inline vec shrink_grad(vec x, vec dy, vec lambda) { return vkeep(vgt(vabs
 FORMULA(soft_shrink, 1, 1, CHEAP);
 FORMULA(hard_shrink, 1, 1, CHEAP);
 FORMULA(shrink_grad, 2, 1, CHEAP);
+
+/* The gradient is that of the gate. That of x is gated(dy, gate). */
+static inline vec gated(vec x, vec gate) { return x * sigmoid(gate); }
+static inline vec gated_grad(vec x, vec gate, vec dy)
+{
+    return x * sigmoid_grad(sigmoid(gate), dy);
+}
+FORMULA(gated, 2, 0, COSTLY);
+FORMULA(gated_grad, 3, 0, COSTLY);

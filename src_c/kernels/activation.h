@@ -19,6 +19,7 @@ DECLARE_WITH_GRADIENT(threshold);
 DECLARE_WITH_GRADIENT(elu);
 DECLARE_WITH_GRADIENT(leaky_relu);
 DECLARE_WITH_GRADIENT(parametric_relu);
+DECLARE_WITH_GRADIENT(gated);
 DECLARE_FORMULA(parametric_relu_slope_grad);
 DECLARE_FORMULA(soft_shrink);
 DECLARE_FORMULA(hard_shrink);

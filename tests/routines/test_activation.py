@@ -117,3 +117,19 @@ def test_position_never_changes_a_result(isa):
     for start in range(1, 20):
         part = evaluate("Tanh_updateOutput", input=x[start : 9 * start]).output
         np.testing.assert_array_equal(part, whole[start : 9 * start])
+
+
+@given(half=shapes.filter(len), turn=st.integers(0, 7))
+@example(half=THREADED, turn=1)
+@example(half=THREADED, turn=2)
+def test_gated_linear(half, turn):
+    dim = turn % (2 * len(half)) - len(half)
+    x, dy = np.concatenate([signed(1, *half), signed(2, *half)], dim), signed(3, *half)
+
+    def definition(x):
+        a, b = np.split(x, 2, dim)
+        return a / (1 + np.exp(-b))
+
+    assert_close(run("GatedLinear_updateOutput", input=x, dim=dim).output, definition(x))
+    dx = run("GatedLinear_updateGradInput", input=x, gradOutput=dy, dim=dim).gradInput
+    assert_gradient(definition, x, dx, dy)
