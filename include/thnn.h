@@ -17,6 +17,7 @@
 #include "thnn/padding.h"
 #include "thnn/pooling.h"
 #include "thnn/random.h"
+#include "thnn/recurrent.h"
 #include "thnn/resampling.h"
 #include "thnn/softmax.h"
 #include "thnn/unfold.h"
