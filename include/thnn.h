@@ -20,6 +20,7 @@
 #include "thnn/recurrent.h"
 #include "thnn/resampling.h"
 #include "thnn/softmax.h"
+#include "thnn/sparse.h"
 #include "thnn/unfold.h"
 
 #endif
