@@ -5,7 +5,7 @@
 static inline vec plus_multiple(vec x, vec y, vec factor) { return vfma(y, factor, x); }
 FORMULA(plus_multiple, 2, 1, CHEAP);
 
-enum { TILE = 4, PREFETCH_ENTRIES = 8, PREFETCH_ELEMENTS = 8 * CACHE_LINE / sizeof(real) };
+enum { TILE = 4, ENTRIES_AHEAD = 12 };
 
 INLINE const entry *end_of_run(const entry *first, const entry *end, side target)
 {
@@ -15,10 +15,20 @@ INLINE const entry *end_of_run(const entry *first, const entry *end, side target
     return e;
 }
 
-/* `count` vectors of `lanes` elements each, for one run. */
-INLINE void add_vectors(const row_update *u, const entry *first, const entry *end, int64_t column,
-                        int count, int64_t lanes)
+/* The last element is fetched too, since rows seldom start on a cache line. */
+INLINE void prefetch(const real *p, int64_t count)
 {
+    for (int64_t j = 0; j < count; j += CACHE_LINE / (int64_t)sizeof(real))
+        __builtin_prefetch(p + j);
+    __builtin_prefetch(p + count - 1);
+}
+
+/* `count` vectors of `lanes` elements each, for one run. Keys jump about, so the table is fetched
+ * ahead, as far as `last`. */
+INLINE void add_vectors(const row_update *u, const entry *first, const entry *end,
+                        const entry *last, int64_t column, int count, int64_t lanes)
+{
+    const matrix table = u->target_side == KEY ? u->target : u->source;
     real *target = element(u->target, first->row[u->target_side], 0) + column;
     vec sums[TILE];
     UNROLL
@@ -27,6 +37,8 @@ INLINE void add_vectors(const row_update *u, const entry *first, const entry *en
     for (const entry *e = first; e < end; e++) {
         const real *source = element(u->source, e->row[!u->target_side], 0) + column;
         const vec factor = vsplat(u->scale * (real)e->value);
+        const entry *ahead = e + min64(ENTRIES_AHEAD, last - e);
+        prefetch(element(table, ahead->row[KEY], 0) + column, count * min64(lanes, LANES));
         UNROLL
         for (int j = 0; j < count; j++) {
             if (u->decay != 0)
@@ -44,17 +56,11 @@ static void add_dense_rows(const row_update *shared, const entry *first, const e
     const row_update u = *shared; /* a copy that no store can alias */
     for (const entry *next; first < end; first = next) {
         next = end_of_run(first, end, u.target_side);
-        if (end - first > PREFETCH_ENTRIES) {
-            const real *ahead = element(u.target, first[PREFETCH_ENTRIES].row[u.target_side], 0);
-            for (int64_t j = 0; j < min64(u.width, PREFETCH_ELEMENTS);
-                 j += CACHE_LINE / sizeof(real))
-                __builtin_prefetch(ahead + j, 1);
-        }
         int64_t column = 0;
         for (; column + TILE * LANES <= u.width; column += TILE * LANES)
-            add_vectors(&u, first, next, column, TILE, LANES);
+            add_vectors(&u, first, next, end - 1, column, TILE, LANES);
         for (; column < u.width; column += LANES)
-            add_vectors(&u, first, next, column, 1, u.width - column);
+            add_vectors(&u, first, next, end - 1, column, 1, u.width - column);
     }
 }
 
