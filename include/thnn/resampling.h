@@ -93,7 +93,7 @@ THNN_API thnn_status thnn_VolumetricUpSamplingTrilinear_updateGradInput(
  * Interpolates each channel linearly between the 4 pixels around each point of `grid`. On an axis
  * of length `n`, coordinate `g` lies at pixel `(g + 1) / 2 * (n - 1)`. An infinite coordinate is
  * outside, and a NaN gives NaN. Exactly on a pixel, `gradGrid` is the slope towards the next.
- * @param input, gradInput `(N, C, H, W)`
+ * @param input, gradInput `(N, C, H, W)`, with `H * W` at most `2**30`
  * @param grid, gradGrid `(N, oH, oW, 2)`, with coordinates in the order `W`, `H`
  * @param output, gradOutput `(N, C, oH, oW)`
  */
@@ -108,7 +108,7 @@ THNN_API thnn_status thnn_SpatialGridSamplerBilinear_updateGradInput(
  * Interpolates each channel linearly between the 8 pixels around each point of `grid`. On an axis
  * of length `n`, coordinate `g` lies at pixel `(g + 1) / 2 * (n - 1)`. An infinite coordinate is
  * outside, and a NaN gives NaN. Exactly on a pixel, `gradGrid` is the slope towards the next.
- * @param input, gradInput `(N, C, T, H, W)`
+ * @param input, gradInput `(N, C, T, H, W)`, with `T * H * W` at most `2**30`
  * @param grid, gradGrid `(N, oT, oH, oW, 3)`, with coordinates in the order `W`, `H`, `T`
  * @param output, gradOutput `(N, C, oT, oH, oW)`
  */

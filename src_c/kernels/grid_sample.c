@@ -12,7 +12,7 @@ enum { CYCLES_PER_CORNER = 2 };
 typedef struct {
     vec fraction[3];
     mask inside[MAX_CORNERS];
-    int64_t offset[MAX_CORNERS][LANES]; /* within the plane, even for a corner that is outside */
+    ivec offset[MAX_CORNERS]; /* within the plane, even for a corner that is outside */
 } cell;
 
 typedef struct {
@@ -22,41 +22,67 @@ typedef struct {
     real *result;
 } job;
 
-/* In float64, so that both dtypes choose the same pixels. */
+typedef double wide_vec __attribute__((vector_size(LANES * sizeof(double))));
+
+INLINE ivec iselect(mask m, ivec a, ivec b) { return (ivec)vselect(m, (vec)a, (vec)b); }
+
+INLINE ivec clamp_pixel(ivec pixel, lane_int last)
+{
+    const ivec raised = iselect(ilt(pixel, isplat(0)), isplat(0), pixel);
+    return iselect(ilt(isplat(last), raised), isplat(last), raised);
+}
+
+/* The pixel at or below each coordinate. In float64, so that both dtypes choose the same one. */
+INLINE ivec locate_on_axis(vec given, lane_int last, vec *fraction)
+{
+    /* At either limit both corners are outside. NaN goes to the lower one. */
+    const vec bounded = vmin(vmax(given, vsplat(-5)), vsplat(3));
+    const wide_vec x = (__builtin_convertvector(bounded, wide_vec) + 1) * ((double)last / 2);
+    const wide_vec nearest = x + 0x1.8p52 - 0x1.8p52;
+    const vec past = __builtin_convertvector(x - nearest, vec);
+    const mask rounded_up = vlt(past, vzero());
+    *fraction = vselect(visnan(given), given, vselect(rounded_up, past + 1, past));
+    return __builtin_convertvector(nearest, ivec) - iselect(rounded_up, isplat(1), isplat(0));
+}
+
+/* One coordinate of each of `count` points. */
+INLINE vec load_coordinate(const real *grid, int64_t count, int axis, int rank)
+{
+    if (rank == 2) {
+        const vec a = vload_upto(grid, 2 * count);
+        const vec b = vload_upto(grid + LANES, max64(2 * count - LANES, 0));
+        return axis == 0 ? veven(a, b) : vodd(a, b);
+    }
+    real values[LANES] = {0};
+    for (int64_t lane = 0; lane < min64(count, LANES); lane++)
+        values[lane] = grid[lane * rank + axis];
+    return vload(values);
+}
+
 INLINE void locate_cell(const grid_sampling *s, const real *grid, int64_t count, cell *c, int rank)
 {
+    const mask anywhere = mask_first(s->border ? LANES : 0);
     c->inside[0] = mask_below(count);
-    memset(c->offset[0], 0, sizeof c->offset[0]);
-    int64_t stride = 1;
+    c->offset[0] = isplat(0);
+    lane_int stride = 1;
     UNROLL
     for (int axis = 0; axis < rank; axis++) {
-        const int64_t last = s->size[axis] - 1;
-        int64_t near[LANES], far[LANES];
-        real fraction[LANES], has_near[LANES], has_far[LANES];
-        for (int lane = 0; lane < LANES; lane++) {
-            const double given = lane < count ? grid[lane * rank + axis] : 0;
-            /* A lone pixel is everywhere: infinity must not turn into NaN by a product with 0. */
-            const double x = last == 0 && isinf(given) ? 0 : (given + 1) * ((double)last / 2);
-            /* Both corners are outside at either limit. NaN goes to the lower one. */
-            const double raised = x > -2 ? x : -2, limit = (double)last + 1;
-            const double bounded = raised < limit ? raised : limit;
-            const int64_t pixel = (int64_t)bounded - ((double)(int64_t)bounded > bounded);
-            fraction[lane] = (real)(isnan(x) ? x : bounded - (double)pixel);
-            near[lane] = clamp64(pixel, 0, last);
-            far[lane] = clamp64(pixel + 1, 0, last);
-            has_near[lane] = s->border | (near[lane] == pixel);
-            has_far[lane] = s->border | (far[lane] == pixel + 1);
+        const lane_int last = (lane_int)s->size[axis] - 1;
+        const ivec pixel =
+            locate_on_axis(load_coordinate(grid, count, axis, rank), last, &c->fraction[axis]);
+        const mask has_near = anywhere | (ilt(isplat(-1), pixel) & ilt(pixel, isplat(last + 1)));
+        const mask has_far = anywhere | (ilt(isplat(-2), pixel) & ilt(pixel, isplat(last)));
+        const ivec near = clamp_pixel(pixel, last) * stride;
+        const ivec far = clamp_pixel(pixel + 1, last) * stride;
+        const int side = 1 << axis;
+        UNROLL
+        for (int k = 0; k < side; k++) {
+            c->inside[k + side] = c->inside[k] & has_far;
+            c->inside[k] &= has_near;
+            c->offset[k + side] = c->offset[k] + far;
+            c->offset[k] += near;
         }
-        c->fraction[axis] = vload(fraction);
-        for (int k = 0, side = 1 << axis; k < side; k++) {
-            c->inside[k + side] = c->inside[k] & vne(vload(has_far), vzero());
-            c->inside[k] &= vne(vload(has_near), vzero());
-            for (int lane = 0; lane < LANES; lane++) {
-                c->offset[k + side][lane] = c->offset[k][lane] + far[lane] * stride;
-                c->offset[k][lane] += near[lane] * stride;
-            }
-        }
-        stride *= s->size[axis];
+        stride *= last + 1;
     }
 }
 

@@ -3,6 +3,10 @@
 
 #include "core/cpu.h"
 
+/* The most elements in one channel of a sample: a 32-bit lane must hold twice any pixel's number.
+ */
+enum { MAX_SAMPLED_PLANE = 1 << 30 };
+
 typedef struct {
     int rank; /* 2 or 3 */
     bool border;

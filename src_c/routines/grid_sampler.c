@@ -9,6 +9,9 @@ static thnn_status check_sampling(call *c, int rank, thnn_in input, thnn_in grid
 {
     TRY(check_rank(c, input, rank + 2, rank + 2));
     TRY(check_filled(c, input, 1));
+    if (count_axes(input, 2, input->rank) > MAX_SAMPLED_PLANE)
+        return FAIL(VALUE, "input has shape %s, expected at most 2**30 elements in a channel",
+                    SHAPE_TEXT(input));
     TRY(check_rank(c, grid, rank + 2, rank + 2));
     shape grid_sizes = shape_of(grid);
     grid_sizes.size[0] = input->size[0];

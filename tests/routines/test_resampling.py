@@ -7,6 +7,7 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
+import thnn
 from tests.routines.harness import run
 from tests.support import assert_close, assert_gradient, signed
 
@@ -124,3 +125,9 @@ def test_coordinates_that_are_not_finite(rank, border):
     expected = run(f"{module}_updateGradInput", grid=tame, **settings)
     assert_close(got.gradGrid[~lost[:, 0]], expected.gradGrid[~lost[:, 0]])
     assert np.isnan(got.gradInput).any() == border
+
+
+def test_a_channel_too_large_to_sample_is_refused():
+    x, output = np.broadcast_to(0.0, (1, 1, 2**15, 2**15 + 1)), np.zeros((1, 1, 1, 1))
+    with pytest.raises(ValueError, match=r"at most 2\*\*30 elements"):
+        thnn.backend.SpatialGridSamplerBilinear_updateOutput(x, np.zeros((1, 1, 1, 2)), output, 0)
