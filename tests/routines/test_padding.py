@@ -41,6 +41,7 @@ def paddings(draw):
 @example(("reflect", (2, 5, 40), [(-6, 4), (39, -45)]))
 @example(("edge", (2, 19, 23, 51), [(3, 3), (3, 3)]))
 @example(("edge", (2, 3, 5, 9, 33), [(2, -1), (0, 4), (-2, 20)]))
+@example(("edge", (2, 9, 70, 130), [(1, 2), (3, -1), (-5, -7)]))
 @example(("edge", (11, 3), [(3000, 1500)]))
 @example(("edge", (2, 40), [(-50, 30)]))
 def test_padding(case):

@@ -4,7 +4,7 @@
 #include "kernels/resample/shuffle.h"
 
 enum {
-    BLOCK_ROWS = 256,
+    BLOCK_ROWS = 512,
     BLEND_ELEMENTS = 4 * MAX_SPAN, /* stays in L1 between the two steps */
     CACHED_HEIGHT = 512,
 };
@@ -22,6 +22,8 @@ typedef struct {
     real blends[BLEND_ELEMENTS];
     const real *sources[BLOCK_ROWS];
     shuffle_cursor cursor;
+    range listed_rows; /* those of a plane whose sources lie at `row_offsets` */
+    int64_t row_offsets[BLOCK_ROWS];
     bool has_row_taps;
     taps row_taps[CACHED_HEIGHT];
 } workspace;
@@ -89,7 +91,7 @@ INLINE void blend_rows(const resampling *map, const row_stack *stack, real *blen
 }
 
 /* Points w->sources at what the program reads for the given rows of each of the given planes. */
-static void prepare_block(const job *j, workspace *w, range planes, range rows)
+static void blend_block(const job *j, workspace *w, range planes, range rows)
 {
     const resampling *map = j->map;
     const int64_t height = source_length(map, 1), width = source_length(map, 2);
@@ -122,18 +124,40 @@ static void prepare_block(const job *j, workspace *w, range planes, range rows)
     }
 }
 
+/* The same, for a map that only copies: all that it reads is already in the source. */
+static void locate_block(const job *j, workspace *w, range planes, range rows)
+{
+    const resample_rule rule = j->map->rule;
+    const resample_axis t = j->map->axis[0], h = j->map->axis[1];
+    const int64_t width = j->map->axis[2].in, plane_size = t.in * h.in * width;
+    if (rows.first != w->listed_rows.first || rows.count != w->listed_rows.count) {
+        w->listed_rows = rows;
+        int64_t frame = rows.first, y = next_digit(&frame, h.out);
+        for (int64_t r = 0; r < rows.count; frame++, y = 0) {
+            const int64_t top = copied_position(rule, &t, frame) * h.in;
+            for (; y < h.out && r < rows.count; y++, r++)
+                w->row_offsets[r] = (top + copied_position(rule, &h, y)) * width;
+        }
+    }
+    const real *plane = j->source + planes.first * plane_size + w->program.span.first;
+    for (int64_t p = 0; p < planes.count; p++, plane += plane_size)
+        for (int64_t r = 0; r < rows.count; r++)
+            w->sources[p * rows.count + r] = plane + w->row_offsets[r];
+}
+
 /* A block is some rows of one plane, or as many whole planes as fit, which then share the work of
  * reading the taps. */
 static void run_blocks(const job *j, workspace *w, int64_t row, int64_t end)
 {
     const int64_t plane_rows = target_length(j->map, 0) * target_length(j->map, 1);
-    const int64_t capacity =
-        min64(BLOCK_ROWS, BLEND_ELEMENTS / round_up(w->program.span.count, LANES));
+    const bool copies = only_copies(j->map);
+    const int64_t pitch = round_up(w->program.span.count, LANES);
+    const int64_t capacity = copies ? BLOCK_ROWS : min64(BLOCK_ROWS, BLEND_ELEMENTS / pitch);
     while (row < end) {
         const int64_t room = min64(capacity, end - row), first = row % plane_rows;
         const range rows = {first, min64(room, plane_rows - first)};
         const range planes = {row / plane_rows, rows.count == plane_rows ? room / plane_rows : 1};
-        prepare_block(j, w, planes, rows);
+        (copies ? locate_block : blend_block)(j, w, planes, rows);
         KERNEL(run_program)(j->map, &w->program, w->sources,
                             j->target + row * target_length(j->map, 2), planes.count * rows.count);
         row += planes.count * rows.count;
@@ -145,7 +169,8 @@ static void resample_rows(const void *context, int64_t begin, int64_t end, void 
     const job *j = context;
     workspace *w = scratch;
     const int64_t height = target_length(j->map, 1), width = target_length(j->map, 2);
-    w->has_row_taps = height <= CACHED_HEIGHT && height < end - begin;
+    w->listed_rows = (range){0, 0};
+    w->has_row_taps = !only_copies(j->map) && height <= CACHED_HEIGHT && height < end - begin;
     for (int64_t y = 0; w->has_row_taps && y < height; y++)
         w->row_taps[y] = taps_of(j->map, 1, y);
 

@@ -82,6 +82,20 @@ static bool add_column(draft *d, const resampling *map, shuffle_cursor *cursor, 
     return true;
 }
 
+/* Takes the middle of a padded row in one piece, if the cursor is in it and enough is left. */
+INLINE bool take_middle(const resampling *map, shuffle_cursor *cursor, shuffle_program *program)
+{
+    const resample_axis *a = &map->axis[2];
+    const int64_t length = min64(cursor->end, a->before + a->in) - cursor->position;
+    int64_t window;
+    if (map->transposed || length < 3 * LANES || !is_shifted_copy(map, cursor->position, &window))
+        return false;
+    program->middle = (range){cursor->position, length};
+    program->middle_from = window;
+    cursor->position += length;
+    return true;
+}
+
 bool KERNEL(next_program)(const resampling *map, shuffle_cursor *cursor, shuffle_program *program)
 {
     if (cursor->position >= cursor->end)
@@ -89,8 +103,11 @@ bool KERNEL(next_program)(const resampling *map, shuffle_cursor *cursor, shuffle
     draft d = {program, .low = INT64_MAX};
     program->resumes = cursor->amid_column;
     program->column_count = 0;
+    program->middle.count = program->middle_from = 0;
     for (bool fits = true;
          fits && cursor->position < cursor->end && program->column_count < MAX_SHUFFLES;) {
+        if (take_middle(map, cursor, program))
+            continue;
         /* The last column steps back over its neighbour, to be a whole vector. */
         const int64_t position = min64(cursor->position, max64(cursor->end - LANES, 0));
         const int earlier = d.shuffles;
@@ -105,6 +122,7 @@ bool KERNEL(next_program)(const resampling *map, shuffle_cursor *cursor, shuffle
     program->span = (range){d.low, min64(d.high + LANES, source_length(map, 2)) - d.low};
     for (int s = 0; s < d.shuffles; s++)
         program->windows[s] -= d.low;
+    program->middle_from -= d.low;
     return true;
 }
 
@@ -171,12 +189,49 @@ INLINE void run_all_rows(const shuffle_program *program, const real *const *sour
                  (variant){1, copies, short_source, .exact = true});
 }
 
+INLINE void copy_column(const shuffle_program *program, int c, const real *source, real *target)
+{
+    const vec window = vload(source + program->windows[c]);
+    vstore(target + program->columns[c].position,
+           vpick(window, window, program->shuffles[c].lanes));
+}
+
+/* At least a vector. A store across two cache lines costs twice, so only the two ends make one. */
+INLINE void copy_long_run(real *to, const real *from, int64_t count)
+{
+    const int64_t last = count - LANES;
+    vstore(to, vload(from));
+    for (int64_t i = LANES - (uintptr_t)to / sizeof(real) % LANES; i < last; i += LANES)
+        vstore(to + i, vload(from + i));
+    vstore(to + last, vload(from + last));
+}
+
+/* From left to right, which the CPU's prefetcher follows best. */
+static void run_padded_rows(const shuffle_program *program, const real *const *sources,
+                            real *target, int64_t width, int64_t count)
+{
+    const range middle = program->middle;
+    const int columns = program->column_count;
+    int leading = 0;
+    while (leading < columns && program->columns[leading].position < middle.first)
+        leading++;
+    for (int64_t r = 0; r < count; r++, target += width) {
+        for (int c = 0; c < leading; c++)
+            copy_column(program, c, sources[r], target);
+        copy_long_run(target + middle.first, sources[r] + program->middle_from, middle.count);
+        for (int c = leading; c < columns; c++)
+            copy_column(program, c, sources[r], target);
+    }
+}
+
 void KERNEL(run_program)(const resampling *map, const shuffle_program *program,
                          const real *const *sources, real *target, int64_t count)
 {
     const int64_t width = target_length(map, 2);
     const bool copies = only_copies(map), short_source = source_length(map, 2) < LANES;
-    if (copies && short_source)
+    if (program->middle.count)
+        run_padded_rows(program, sources, target, width, count);
+    else if (copies && short_source)
         run_all_rows(program, sources, target, width, count, true, true);
     else if (copies)
         run_all_rows(program, sources, target, width, count, true, false);

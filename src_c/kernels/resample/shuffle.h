@@ -27,6 +27,9 @@ typedef struct {
     int column_count;
     bool resumes; /* whether the first column adds to what the previous program stored */
     range span;
+    /* The middle of a padded row, if it is long, is copied without shuffles from `middle_from`. */
+    range middle;
+    int64_t middle_from; /* from span.first */
 } shuffle_program;
 
 /* How far the programs so far have come through a part of the row. */
