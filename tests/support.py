@@ -45,6 +45,18 @@ def using_threads(count):
         thnn.set_num_threads(None)
 
 
+@contextmanager
+def using_convolution(method):
+    """Force "direct", or "winograd" wherever the filter allows it."""
+    thnn.set_fast_convolution(False)
+    if method == "winograd":
+        LIBRARY.thnn_private_force_winograd()
+    try:
+        yield
+    finally:
+        thnn.set_fast_convolution(True)
+
+
 def python(code, **environment):
     """Run code in a new interpreter, and return the finished process."""
     return subprocess.run(

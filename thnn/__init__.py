@@ -7,7 +7,13 @@ from typing import TYPE_CHECKING
 
 try:
     from thnn import backend
-    from thnn.backend._runtime import Generator, build_info, get_num_threads, set_num_threads
+    from thnn.backend._runtime import (
+        Generator,
+        build_info,
+        get_num_threads,
+        set_fast_convolution,
+        set_num_threads,
+    )
     from thnn.dynamic import Tensor
 except ImportError as error:
     if not (error.name or "").startswith("thnn"):
@@ -32,6 +38,7 @@ __all__ = [
     "manual_seed",
     "nn",
     "optim",
+    "set_fast_convolution",
     "set_num_threads",
 ]
 

@@ -229,7 +229,7 @@ static thnn_status vacate(call *c, const operand *output)
 
 thnn_status call_start(call *c)
 {
-    if (active_isa == ISA_COUNT)
+    if (isa_refused)
         return report_bad_isa(c->routine);
     operand *const end = c->operands + c->count;
 

@@ -6,6 +6,7 @@
 #include "core/error.h"
 
 isa active_isa;
+bool isa_refused;
 static isa best_isa;
 static char requested[32];
 
@@ -60,7 +61,7 @@ __attribute__((constructor)) static void choose_isa(void)
     const char *name = getenv("THNN_ISA");
     if (name && *name && !use_isa(name)) {
         snprintf(requested, sizeof requested, "%s", name);
-        active_isa = ISA_COUNT;
+        isa_refused = true;
     }
 }
 
@@ -77,7 +78,7 @@ thnn_status thnn_get_build_info(thnn_build_info *info)
 {
     if (!info)
         return report(__func__, THNN_TYPE_ERROR, "info is missing");
-    if (active_isa == ISA_COUNT)
+    if (isa_refused)
         return report_bad_isa("thnn");
     *info = (thnn_build_info){
         .isa = isa_names[active_isa],

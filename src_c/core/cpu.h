@@ -14,8 +14,8 @@ typedef enum { ISA_BASELINE, ISA_COUNT } isa;
 #define EACH_ISA(F, name) F(name##_baseline)
 #endif
 
-/* ISA_COUNT if THNN_ISA asks for one that cannot run here. */
 extern isa active_isa;
+extern bool isa_refused; /* THNN_ISA asks for one that cannot run here, so no call may start */
 
 /* Makes the named ISA the active one, if it can run here. */
 bool use_isa(const char *name);
@@ -33,5 +33,5 @@ thnn_status report_bad_isa(const char *routine) MUST_USE;
     typedef result name##_signature(__VA_ARGS__); \
     DECLARE_KERNEL(name##_signature, name)
 
-/* A pointer to the build for the active ISA. Only for use after call_start. */
+/* A pointer to the build for the active ISA. */
 #define DISPATCH(name, dtype) (name##_builds[2 * active_isa + (dtype)])

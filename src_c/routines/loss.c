@@ -2,15 +2,8 @@
 
 #include "kernels/labels.h"
 
-/* These checks read whole tensors, so they use kernels ahead of call_start's own test. */
-static thnn_status check_isa(call *c)
-{
-    return active_isa == ISA_COUNT ? report_bad_isa(c->routine) : THNN_OK;
-}
-
 thnn_status check_probabilities(call *c, thnn_in t)
 {
-    TRY(check_isa(c));
     if (DISPATCH(map_sum, c->dtype)(EXPRESSION(improbable, {t})) == 0)
         return THNN_OK;
     TRY(call_pack(c, t));
@@ -24,7 +17,6 @@ thnn_status check_probabilities(call *c, thnn_in t)
 
 thnn_status check_classes(call *c, thnn_in target, int64_t classes, const int64_t *exempt)
 {
-    TRY(check_isa(c));
     TRY(call_pack(c, target));
     const int64_t *labels = target->data, count = count_of(target), spared = exempt ? *exempt : 0;
     if (DISPATCH(count_strays, c->dtype)(labels, count, classes, spared) == 0)

@@ -133,8 +133,6 @@ thnn_status plan_unpooling(call *c, const pool_settings *s, thnn_in input, pool_
 thnn_status check_pool_indices(call *c, const pool_plan *plan, thnn_in indices)
 {
     TRY(call_pack(c, indices));
-    if (active_isa == ISA_COUNT)
-        return report_bad_isa(c->routine);
     int64_t at;
     if (DISPATCH(pool_find_bad_index, c->dtype)(plan, indices->data, &at) != THNN_OK)
         return FAIL(MEMORY, "out of memory for work space");

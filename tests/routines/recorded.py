@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tests.routines.harness import ROUTINES
 from tests.support import ROOT
 
 FOLDER = ROOT / "tests/recorded/routines"
@@ -59,7 +58,7 @@ def read_calls():
             known = resolve(case["given"], pools)
             for call in case["calls"]:
                 calls[call["routine"]].append(read_call(case["name"], call, known, pools))
-    return {name: found for name, found in calls.items() if name in ROUTINES}
+    return calls
 
 
 CALLS = read_calls()

@@ -1,98 +1,22 @@
 """The convolution engine, and each routine on it, against one short definition."""
 
-from typing import NamedTuple
-
 import numpy as np
 import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
-from numpy.lib.stride_tricks import sliding_window_view
 
-from tests.routines.harness import ROUTINES, evaluate, run
-from tests.support import assert_close, assert_gradient, signed
-
-
-class Axis(NamedTuple):
-    size: int
-    kernel: int = 1
-    stride: int = 1
-    pad: int = 0
-    dilation: int = 1
-
-
-def windows(x, axes):
-    """Return `(N, C, *output sizes, *kernel)`."""
-    padded = np.pad(x, [(0, 0), (0, 0), *((a.pad, a.pad) for a in axes)])
-    reach = [(a.kernel - 1) * a.dilation + 1 for a in axes]
-    view = sliding_window_view(padded, reach, tuple(range(2, x.ndim)))
-    steps = [a.stride for a in axes] + [a.dilation for a in axes]
-    return view[(..., *(slice(None, None, step) for step in steps))]
-
-
-def convolve(x, w, axes, groups=1):
-    rank = len(axes)
-    taps = ([1, *range(2 + rank, 2 + 2 * rank)], range(1, 2 + rank))
-    pairs = zip(np.split(windows(x, axes), groups, 1), np.split(w, groups), strict=True)
-    return np.moveaxis(np.concatenate([np.tensordot(*pair, taps) for pair in pairs], -1), -1, 1)
-
-
-def convolve_transposed(x, w, axes, adj):
-    """Spread the input out by the stride, and correlate it fully with the flipped filter."""
-    sizes = [(a.size - 1) * a.stride + 1 + adj for a in axes]
-    spread = np.zeros((*x.shape[:2], *sizes))
-    spread[(..., *(slice(0, n - adj, a.stride) for n, a in zip(sizes, axes, strict=True)))] = x
-    full = [a._replace(stride=1, pad=(a.kernel - 1) * a.dilation) for a in axes]
-    y = convolve(spread, np.flip(w, tuple(range(2, w.ndim))).swapaxes(0, 1), full)
-    return y[(..., *(slice(a.pad, -a.pad or None) for a in axes))]
-
-
-def per_channel(b, rank):
-    return b.reshape(-1, *[1] * rank)
-
-
-@st.composite
-def axes_of(draw, rank, padded=True, dilated=True):
-    axes = []
-    for _ in range(rank):
-        kernel, stride = draw(st.integers(1, 4)), draw(st.integers(1, 3))
-        pad = draw(st.integers(0, 3)) if padded else 0
-        dilation = draw(st.integers(1, 3)) if dilated else 1
-        least = max(1, (kernel - 1) * dilation + 1 - 2 * pad)
-        size = least + draw(st.integers(0, (70, 20, 5)[rank - 1]))
-        axes.append(Axis(size, kernel, stride, pad, dilation))
-    return axes
-
-
-def check_layer(module, definition, x, w, b, **settings):
-    """Check all three passes of a module against `definition(x, w, b)`."""
-
-    def phase(name, **tensors):
-        name, offered = f"{module}_{name}", settings | tensors | {"input": x}
-        return run(
-            name, **{a.name: offered[a.name] for a in ROUTINES[name].arguments if a.name in offered}
-        )
-
-    y = phase("updateOutput", weight=w, bias=b).output
-    assert_close(y, definition(x, w, b))
-    dy = signed(7, *y.shape)
-    dx = phase("updateGradInput", gradOutput=dy, weight=w).gradInput
-    assert_gradient(lambda x: definition(x, w, b), x, dx, dy)
-    sums = phase("accGradParameters", gradOutput=dy, gradWeight=w, gradBias=b, scale=0.5)
-    assert_gradient(lambda w: definition(x, w, b), w, 2 * (sums.gradWeight - w), dy)
-    assert_gradient(lambda b: definition(x, w, b), b, 2 * (sums.gradBias - b), dy)
-
-
-def check_engine(batch, inputs, outputs, groups, axes):
-    sizes, kernel, stride, padding, dilation = zip(*axes, strict=True)
-    check_layer(
-        "Convolution",
-        lambda x, w, b: convolve(x, w, axes, groups) + per_channel(b, len(axes)),
-        signed(1, batch, groups * inputs, *sizes),
-        signed(2, groups * outputs, inputs, *kernel),
-        signed(3, groups * outputs),
-        **{"stride": stride, "padding": padding, "dilation": dilation, "groups": groups},
-    )
-
+from tests.routines.convolution_reference import (
+    Axis,
+    axes_of,
+    check_engine,
+    check_layer,
+    convolve,
+    convolve_transposed,
+    per_channel,
+    windows,
+)
+from tests.routines.harness import evaluate, run
+from tests.support import assert_close, assert_gradient, signed, using_convolution
 
 channels = st.sampled_from([1, 2, 3, 7, 18])
 
@@ -103,7 +27,15 @@ def test_engine(rank, data, batch, inputs, outputs):
     check_engine(batch, inputs, outputs, data.draw(st.integers(1, 3)), data.draw(axes_of(rank)))
 
 
+@pytest.mark.parametrize("rank", [1, 2])
+@given(data=st.data(), groups=st.sampled_from([8, 19, 140]), multiplier=st.integers(1, 2))
+def test_engine_with_many_single_planes(rank, data, groups, multiplier):
+    check_engine(2, 1, multiplier, groups, data.draw(axes_of(rank)))
+
+
 LARGE = {
+    "depthwise in slices": (5, 1, 1, 9, [Axis(70, 3, 2, 1), Axis(125, 5, 1, 2)]),
+    "depthwise over frames": (2, 1, 1, 20, [Axis(3), Axis(9, 3, 1, 1), Axis(8, 3, 1, 1)]),
     "several chunks of inputs": (2, 101, 37, 1, [Axis(9, 3, 1, 1)] * 2),
     "1x1 on one image": (1, 400, 130, 1, [Axis(23)] * 2),
     "1x1 on many small ones": (21, 70, 150, 1, [Axis(5)] * 2),
@@ -121,8 +53,9 @@ LARGE = {
 
 
 @pytest.mark.parametrize("name", LARGE)
-def test_engine_on_shapes_that_are_cut_up(name):
-    check_engine(*LARGE[name])
+def test_direct_method_on_shapes_that_are_cut_up(name):
+    with using_convolution("direct"):
+        check_engine(*LARGE[name])
 
 
 def test_huge_padding_and_stride_need_no_huge_work_space():
@@ -135,7 +68,6 @@ def test_huge_padding_and_stride_need_no_huge_work_space():
 
 
 def test_an_infinity_reaches_only_the_results_that_depend_on_it():
-    axes = [Axis(11, 3, 2, 1), Axis(12, 5)]
     x, w, dy = signed(1, 2, 3, 11, 12), signed(2, 4, 3, 3, 5), signed(3, 2, 4, 6, 8)
     x[1, 2, 4, 11] = np.inf
     settings = {"input": x, "stride": (2, 1), "padding": (1, 0), "dilation": 1, "groups": 1}
@@ -143,7 +75,6 @@ def test_an_infinity_reaches_only_the_results_that_depend_on_it():
     assert np.argwhere(~np.isfinite(y)).tolist() == [[1, o, 2, 7] for o in range(4)]
     dw = run("Convolution_accGradParameters", gradOutput=dy, gradWeight=w, scale=1, **settings)
     assert np.argwhere(~np.isfinite(dw.gradWeight)).tolist() == [[o, 2, 1, 4] for o in range(4)]
-    assert np.isinf(windows(x, axes)).sum() == 1
 
 
 def thnn_settings(axes, adj=0):

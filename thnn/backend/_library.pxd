@@ -53,6 +53,7 @@ cdef extern from "thnn.h" nogil:
     const char *thnn_last_error()
     thnn_status thnn_set_num_threads(int64_t)
     int thnn_get_num_threads()
+    void thnn_set_fast_convolution(cbool)
     thnn_status thnn_get_build_info(thnn_build_info *)
 
     void thnn_seed(thnn_generator *, uint32_t)

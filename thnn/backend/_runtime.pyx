@@ -39,6 +39,15 @@ def get_num_threads():
     return lib.thnn_get_num_threads()
 
 
+def set_fast_convolution(on):
+    """Allow or forbid Winograd's method for 3x3 convolution, in the whole process.
+
+    It is allowed at first. Its error in float32 is up to 1e-5 of the largest result, and it spreads
+    a NaN or an infinity over a tile of 4x4 outputs.
+    """
+    lib.thnn_set_fast_convolution(bool(on))
+
+
 def build_info():
     """Return a dict with the "isa", "openmp", "threads", "compiler" and "version" in use."""
     cdef lib.thnn_build_info info

@@ -1,9 +1,13 @@
 /* Chooses a method for each pass, and turns data gradients into forward convolutions. */
+#include "kernels/convolution/depthwise/depthwise.h"
 #include "kernels/convolution/direct.h"
+#include "kernels/convolution/winograd/winograd.h"
 
-static bool is_pointwise(const conv_axis *axis)
+static bool takes_winograd(const convolution *conv)
 {
-    return axis->kernel == 1 && axis->stride == 1 && axis->pad == 0 && axis->in == axis->out;
+    const conv_method method = chosen_conv_method;
+    return method != CONV_DIRECT && winograd_is_able(conv) &&
+           (method == CONV_WINOGRAD_IF_ABLE || winograd_pays(conv));
 }
 
 static void move_axis(convolution *conv, int to, int from)
@@ -47,6 +51,10 @@ thnn_status KERNEL(conv_forward)(const convolution *conv)
 {
     if (conv_pixels(conv) == 0)
         return THNN_OK;
+    if (takes_winograd(conv))
+        return KERNEL(winograd_forward)(conv);
+    if (KERNEL(depthwise_is_able)(conv))
+        return KERNEL(depthwise_forward)(conv);
     SCRATCH_SCOPE;
     direct_plan plan;
     team t;
@@ -73,9 +81,7 @@ static convolution adjoint_phase(const convolution *conv, int64_t number)
         const conv_axis *axis = &conv->axis[i];
         const int64_t first = next_digit(&number, phase_count(axis));
         const int64_t common = gcd64(axis->stride, axis->dilation), period = axis->stride / common;
-        int64_t tap = 0;
-        while (tap < axis->kernel && (first + axis->pad - tap * axis->dilation) % axis->stride)
-            tap++;
+        const int64_t tap = first_tap(axis, first);
         const int64_t taps = ceil_div(axis->kernel - tap, period);
         const int64_t last_tap = taps ? tap + (taps - 1) * period : 0;
         phase.axis[i] = (conv_axis){
@@ -96,7 +102,11 @@ static convolution adjoint_phase(const convolution *conv, int64_t number)
 
 thnn_status KERNEL(conv_backward_data)(const convolution *conv)
 {
-    int64_t phases = conv->batch > 0;
+    if (conv->batch == 0)
+        return THNN_OK;
+    if (!takes_winograd(conv) && KERNEL(depthwise_is_able)(conv))
+        return KERNEL(depthwise_backward_data)(conv);
+    int64_t phases = 1;
     for (int axis = 0; axis < SPATIAL_AXES; axis++)
         phases *= phase_count(&conv->axis[axis]);
     if (phases == 1) {
@@ -128,6 +138,10 @@ thnn_status KERNEL(conv_backward_weight)(const convolution *conv, double scale)
 {
     if (conv_pixels(conv) == 0)
         return THNN_OK;
+    if (takes_winograd(conv))
+        return KERNEL(winograd_backward_weight)(conv, scale);
+    if (KERNEL(depthwise_is_able)(conv))
+        return KERNEL(depthwise_backward_weight)(conv, scale);
     const convolution joined = with_long_rows(conv);
     return KERNEL(direct_backward_weight)(&joined, scale);
 }

@@ -37,6 +37,9 @@ typedef struct {
     bool accumulate; /* adds to the result of the forward pass or the data gradient */
 } convolution;
 
+typedef enum { CONV_FASTEST, CONV_DIRECT, CONV_WINOGRAD_IF_ABLE } conv_method;
+extern _Atomic conv_method chosen_conv_method;
+
 /* y = w * x + bias */
 DECLARE_ENGINE(thnn_status, conv_forward, const convolution *conv);
 
@@ -46,14 +49,34 @@ DECLARE_ENGINE(thnn_status, conv_backward_data, const convolution *conv);
 /* w += scale * the gradient for x and y */
 DECLARE_ENGINE(thnn_status, conv_backward_weight, const convolution *conv, double scale);
 
+static inline bool is_pointwise(const conv_axis *axis)
+{
+    return axis->kernel == 1 && axis->stride == 1 && axis->pad == 0 && axis->in == axis->out;
+}
+
+/* The first tap that, for some output in or out of bounds, reads input `at`; or else the kernel. */
+static inline int64_t first_tap(const conv_axis *axis, int64_t at)
+{
+    int64_t tap = 0;
+    while (tap < axis->kernel && (at + axis->pad - tap * axis->dilation) % axis->stride)
+        tap++;
+    return tap;
+}
+
 static inline int64_t conv_taps(const convolution *conv)
 {
     return conv->axis[AXIS_T].kernel * conv->axis[AXIS_H].kernel * conv->axis[AXIS_W].kernel;
 }
 
+/* A frame is one output time step of one sample. */
+static inline int64_t conv_frames(const convolution *conv)
+{
+    return conv->batch * conv->axis[AXIS_T].out;
+}
+
 static inline int64_t conv_pixels(const convolution *conv)
 {
-    return conv->batch * conv->axis[AXIS_T].out * conv->axis[AXIS_H].out * conv->axis[AXIS_W].out;
+    return conv_frames(conv) * conv->axis[AXIS_H].out * conv->axis[AXIS_W].out;
 }
 
 static inline double conv_multiplications(const convolution *conv)

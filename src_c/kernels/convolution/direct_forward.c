@@ -35,7 +35,7 @@ static int64_t item_count(const direct_plan *plan)
 static void fit_to_grid(direct_plan *plan)
 {
     const convolution *conv = &plan->conv;
-    const patch first = KERNEL(patch_at)(conv, &plan->grid, 0);
+    const patch first = patch_at(&plan->grid, 0);
     plan->layout = cheaper_layout(conv, &first);
     const int64_t pitch = result_pitch(&plan->layout);
     const int64_t group_elements = plan->chunk * plan->layout.channel_pitch + conv->outputs * pitch;
@@ -49,24 +49,16 @@ static void fit_to_grid(direct_plan *plan)
 static void balance(direct_plan *plan)
 {
     const convolution *conv = &plan->conv;
-    patch_grid *grid = &plan->grid;
     const int64_t parts = parts_to_balance(item_count(plan), plan->workers);
     if (parts == 1)
         return;
-    const int64_t frames = conv->batch * conv->axis[AXIS_T].out;
-    const int64_t column_vectors = ceil_div(conv->axis[AXIS_W].out, LANES);
     if (plan->group_blocks * parts <= conv->groups) {
         plan->group_blocks *= parts;
         return;
     }
     if (plan->layout.span / parts >=
         max64(conv->outputs / plan->output_blocks / parts, TILE_COLUMNS)) {
-        if (grid->frames * parts <= frames)
-            grid->frames *= parts;
-        else if (grid->rows * parts <= conv->axis[AXIS_H].out)
-            grid->rows *= parts;
-        else
-            grid->columns = min64(grid->columns * parts, column_vectors);
+        refine_grid(&plan->grid, parts);
         fit_to_grid(plan);
     }
     const int64_t rest = parts_to_balance(item_count(plan), plan->workers);
@@ -90,7 +82,7 @@ void KERNEL(direct_plan_forward)(direct_plan *plan, const convolution *conv, int
     const conv_axis *height = &conv->axis[AXIS_H];
     const int64_t planes = taps / height->kernel * min64(height->kernel, height->stride);
     const int64_t in_l2 = BLOCK_ELEMENTS / (plan->chunk * planes);
-    plan->grid = KERNEL(cut_into_patches)(conv, clamp64(in_l2, TILE_COLUMNS, GROUPS_ELEMENTS / 2));
+    plan->grid = KERNEL(cut_output)(conv, clamp64(in_l2, TILE_COLUMNS, GROUPS_ELEMENTS / 2));
 
     const double outputs = (double)conv_pixels(conv) * (double)(conv->groups * conv->outputs);
     const double loads = (double)conv_pixels(conv) * (double)(conv->groups * conv->inputs * taps);
@@ -137,6 +129,20 @@ static void copy_results(patch_copy *copy, const convolution *conv, const worksp
     }
 }
 
+/* The weights of the next row of tiles, if there are too many to be in L2. A data gradient's lie
+ * in many short runs, and may run backwards. */
+static lookahead weights_ahead(const convolution *conv, const real *first, int64_t inputs)
+{
+    const filters *w = &conv->w;
+    if (conv->outputs * abs64(w->output) < BLOCK_ELEMENTS &&
+        conv->inputs * abs64(w->input) < BLOCK_ELEMENTS)
+        return (lookahead){0};
+    const lookahead here = w->output > w->input
+                               ? look_at(first, TILE_ROWS, w->output, inputs * w->input)
+                               : look_at(first, inputs, w->input, TILE_ROWS * w->output);
+    return look_beyond(here, TILE_ROWS * w->output);
+}
+
 static void convolve_patch(const direct_plan *plan, const workspace *s, range groups, range outputs)
 {
     const convolution *conv = &plan->conv;
@@ -150,6 +156,7 @@ static void convolve_patch(const direct_plan *plan, const workspace *s, range gr
         .a_offsets = s->weight_offsets,
         .b_offsets = s->tap_offsets,
         .c_row = in_place ? conv->y.channel : pitch,
+        .ahead_row = w->output,
         .bias_step = conv->bias.channel,
         .alpha = 1,
         .beta = conv->accumulate,
@@ -173,6 +180,7 @@ static void convolve_patch(const direct_plan *plan, const workspace *s, range gr
             p.bias = input == 0 ? conv->bias.data : NULL;
             if (p.bias)
                 p.bias += group * conv->bias.group + outputs.first * conv->bias.channel;
+            p.ahead = weights_ahead(conv, p.a, inputs);
             KERNEL(multiply_block)(&p);
         }
     }
@@ -200,7 +208,7 @@ static void forward_task(const void *context, int64_t begin, int64_t end, void *
             share(conv->groups, 1, plan->group_blocks, next_digit(&index, plan->group_blocks));
         if (index != current) {
             current = index;
-            s.patch = KERNEL(patch_at)(conv, &plan->grid, index);
+            s.patch = patch_at(&plan->grid, index);
             s.layout = KERNEL(fit_layout)(conv, &s.patch, &plan->layout);
             KERNEL(list_tap_offsets)(s.tap_offsets, conv, &s.layout, plan->chunk);
         }

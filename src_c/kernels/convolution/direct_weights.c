@@ -24,13 +24,14 @@ static int64_t weight_blocks(const weight_plan *plan)
 static void choose_blocks(weight_plan *plan, const convolution *conv)
 {
     const int64_t taps = conv_taps(conv), depth = conv->inputs * taps;
-    /* A dot product ends by summing its lanes, and a transposition is shared by all outputs. */
+    /* A dot product loads more and ends by summing its lanes. A transposition is shared by all
+     * outputs, but the taps may not fill their last vector. */
     const double pixels = (double)min64(conv_pixels(conv), DOT_DEPTH);
     const double fill = (double)round_up(depth, LANES) / (double)depth;
-    plan->dot = 1 + 5 * LANES / pixels < fill * (1 + 8 / (double)conv->outputs);
+    plan->dot = 1.08 + 5 * LANES / pixels < fill * (1 + 8 / (double)conv->outputs);
 
-    plan->grid = KERNEL(cut_into_patches)(conv, plan->dot ? DOT_DEPTH : BLOCK_DEPTH);
-    const patch first = KERNEL(patch_at)(conv, &plan->grid, 0);
+    plan->grid = KERNEL(cut_output)(conv, plan->dot ? DOT_DEPTH : BLOCK_DEPTH);
+    const patch first = patch_at(&plan->grid, 0);
     plan->layout = KERNEL(choose_layout)(conv, &first, true);
     const patch_layout *l = &plan->layout;
 
@@ -112,7 +113,7 @@ static void weight_task(const void *context, int64_t begin, int64_t end, void *s
             .beta = sums->in_place,
         };
         for (int64_t i = 0; i < patches.count; i++, p.beta = 1) {
-            const patch at = KERNEL(patch_at)(conv, &plan->grid, patches.first + i);
+            const patch at = patch_at(&plan->grid, patches.first + i);
             accumulate_patch(plan, p, &at, groups, inputs, outputs, scratch);
         }
     }

@@ -3,31 +3,12 @@
 #include "kernels/convolution/planes.h"
 #include "kernels/gemm/block.h"
 
-static int64_t frame_count(const convolution *conv) { return conv->batch * conv->axis[AXIS_T].out; }
-
-patch_grid KERNEL(cut_into_patches)(const convolution *conv, int64_t pixels)
+patch_grid KERNEL(cut_output)(const convolution *conv, int64_t pixels)
 {
-    const int64_t height = conv->axis[AXIS_H].out, width = conv->axis[AXIS_W].out;
-    patch_grid grid = {frame_count(conv), 1, 1};
+    const conv_axis *height = &conv->axis[AXIS_H];
+    const box whole = {conv_frames(conv), height->out, conv->axis[AXIS_W].out};
     /* Patches one row high would stage each row once for every tap above and below it. */
-    const int64_t least_rows = min64(height, conv->axis[AXIS_H].kernel > 1 ? 4 : 1);
-    if (width * least_rows > pixels)
-        grid.columns = ceil_div(ceil_div(width, LANES), max64(pixels / least_rows / LANES, 1));
-    if (width * height > pixels)
-        grid.rows = ceil_div(height, max64(pixels / ceil_div(width, grid.columns), 1));
-    else
-        grid.frames = ceil_div(grid.frames, pixels / (width * height));
-    return grid;
-}
-
-patch KERNEL(patch_at)(const convolution *conv, const patch_grid *grid, int64_t index)
-{
-    patch p;
-    const int64_t column = next_digit(&index, grid->columns), row = next_digit(&index, grid->rows);
-    p.columns = share(conv->axis[AXIS_W].out, LANES, grid->columns, column);
-    p.rows = share(conv->axis[AXIS_H].out, 1, grid->rows, row);
-    p.frames = share(frame_count(conv), 1, grid->frames, index);
-    return p;
+    return cut_into_patches(whole, pixels, height->kernel > 1 ? 4 : 1, LANES);
 }
 
 /* Taps that are a multiple of the stride apart share a phase, unless that takes more room. */

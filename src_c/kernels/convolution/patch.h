@@ -1,24 +1,14 @@
 /* Stages part of an image so that every tap of the filter sees one dense run of pixels.
  *
- * A patch is a box of output pixels: some rows and columns of some frames, where a frame is one
- * time step of one sample. For each input channel it is staged as a few planes, each laid out as
+ * For each input channel a patch of output pixels is staged as a few planes, each laid out as
  * [row][frame][column]. Padding is written out as zeros, and strides are taken apart: a plane holds
  * one phase of the rows and one of the columns. A tap is then only an offset into the planes, and
  * the convolution is a matrix product, at a fraction of the memory that unfolding would take. */
 #pragma once
 
-#include "core/partition.h"
 #include "kernels/convolution/convolution.h"
+#include "kernels/convolution/grid.h"
 #include "simd/simd.h"
-
-typedef struct {
-    range frames, rows, columns;
-} patch;
-
-/* How many parts each axis of the output is cut into. */
-typedef struct {
-    int64_t frames, rows, columns;
-} patch_grid;
 
 /* Tap t lies in phase t % period, and (t / period) * shift places along. A phase for each tap
  * needs no halo; for columns that means that no pixel is computed in vain. */
@@ -35,13 +25,7 @@ typedef struct {
 } patch_layout;
 
 /* Cuts the output into patches of at most about `pixels`. */
-patch_grid KERNEL(cut_into_patches)(const convolution *conv, int64_t pixels);
-patch KERNEL(patch_at)(const convolution *conv, const patch_grid *grid, int64_t index);
-
-static inline int64_t patch_count(const patch_grid *grid)
-{
-    return grid->frames * grid->rows * grid->columns;
-}
+patch_grid KERNEL(cut_output)(const convolution *conv, int64_t pixels);
 
 /* Choose for the first patch of a grid, and fit that to the others. None then needs more room. */
 patch_layout KERNEL(choose_layout)(const convolution *conv, const patch *p, bool phase_per_column);

@@ -1,6 +1,12 @@
 #include "kernels/convolution/planes.h"
 
+#include "kernels/gemm/pack.h"
 #include "kernels/strided.h"
+
+static bool has_channels_last(const planes *p)
+{
+    return p->channel == 1 && p->channels > LANES / 4;
+}
 
 static void clear_rows(real *dense, const planes *p, int64_t first, int64_t end)
 {
@@ -67,10 +73,17 @@ void KERNEL(gather_planes)(real *dense, const planes *p, const real *first, rang
     } else {
         if (columns.count < p->columns)
             clear_rows(dense, &part, 0, part.rows);
-        for (int64_t row = 0; row < part.rows; row++)
-            for (int64_t channel = 0; channel < p->channels; channel++)
-                gather_run(dense + channel * p->dense_channel + row * p->dense_row + columns.first,
-                           first + channel * p->channel + row * p->row, p->column, columns.count);
+        for (int64_t row = 0; row < part.rows; row++) {
+            real *to = dense + row * p->dense_row + columns.first;
+            const real *from = first + row * p->row;
+            if (has_channels_last(p))
+                KERNEL(transpose_matrix)(to, p->dense_channel, from, p->column, p->channels,
+                                         columns.count);
+            else
+                for (int64_t i = 0; i < p->channels; i++)
+                    gather_run(to + i * p->dense_channel, from + i * p->channel, p->column,
+                               columns.count);
+        }
     }
 }
 
@@ -104,6 +117,10 @@ void KERNEL(scatter_planes)(const real *dense, const planes *p, real *strided)
         scatter_vectors(dense, *p, strided, 1);
     else if (p->column == 2 && VECTOR_BYTES == 64) /* elsewhere masked stores are slow */
         scatter_vectors(dense, *p, strided, 2);
+    else if (has_channels_last(p))
+        for (int64_t row = 0; row < p->rows; row++)
+            KERNEL(transpose_matrix)(strided + row * p->row, p->column, dense + row * p->dense_row,
+                                     p->dense_channel, p->columns, p->channels);
     else
         for (int64_t row = 0; row < p->rows; row++)
             for (int64_t channel = 0; channel < p->channels; channel++)

@@ -3,7 +3,7 @@
  * An element's bits depend only on the depth, never on how rows and columns are cut. */
 #pragma once
 
-#include "simd/simd.h"
+#include "kernels/lookahead.h"
 
 /* The register tile of multiply_block, in rows and vectors, and of dot_block, in rows and columns.
  * BLOCK_BYTES is the share of L2 that the operand swept by a row of tiles should take. */
@@ -35,6 +35,10 @@ typedef struct {
     const real *bias; /* one for each row, or NULL */
     int64_t bias_step;
     real alpha, beta;
+    /* Optional: memory to fetch while the first row of tiles is computed. For each later one it
+     * moves on by `ahead_row` elements a row. */
+    lookahead ahead;
+    int64_t ahead_row;
 } block_product;
 
 /* a(i, k) is a[i * a_row + k * a_step], and b(k, j) is b[k * b_step + j]. Give both tables of

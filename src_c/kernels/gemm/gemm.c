@@ -12,7 +12,7 @@ enum {
     PACKED_ROWS = 2 * TILE_ROWS * LANES, /* of a, at a time */
     FEW_ROWS = 2 * TILE_ROWS,            /* too few uses of b to repay a copy */
     FEW_DOT_ROWS = 3 * LANES,            /* too few to repay a transposition */
-    STREAMS = 16,                        /* rows of b that a CPU can prefetch side by side */
+    STREAMS = 8,                         /* rows of b that a CPU can prefetch side by side */
 };
 
 typedef struct {
@@ -81,11 +81,18 @@ static void multiply_by_dots(const gemm_plan *plan, block_product p, real *packe
 /* Goes down a, packing it a few rows at a time if need be. */
 static void sweep_rows(const gemm_plan *plan, block_product p, real *packed_a)
 {
+    const matrices *a = &plan->problem->a;
+    if (plan->problem->rows * plan->problem->depth > BLOCK_ELEMENTS &&
+        (a->row == 1 || a->column == 1)) {
+        const lookahead first = a->column == 1 ? look_at(p.a, TILE_ROWS, a->row, p.depth)
+                                               : look_at(p.a, p.depth, a->column, TILE_ROWS);
+        p.ahead = look_beyond(first, (plan->pack_a ? PACKED_ROWS : TILE_ROWS) * a->row);
+        p.ahead_row = a->row;
+    }
     if (!plan->pack_a) {
         KERNEL(multiply_block)(&p);
         return;
     }
-    const matrices *a = &plan->problem->a;
     const real *source = p.a;
     p.a = packed_a;
     p.a_row = plan->a_pitch;
@@ -95,6 +102,7 @@ static void sweep_rows(const gemm_plan *plan, block_product p, real *packed_a)
         KERNEL(pack_matrix)(packed_a, plan->a_pitch, source, a->row, a->column, p.rows, p.depth);
         KERNEL(multiply_block)(&p);
         source += p.rows * a->row;
+        p.ahead = look_beyond(p.ahead, p.rows * a->row);
         p.c += p.rows * p.c_row;
     }
 }

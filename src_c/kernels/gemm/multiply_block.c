@@ -2,6 +2,13 @@
 #include "kernels/gemm/block.h"
 #include "kernels/gemm/tile_table.h"
 
+enum { STRIDE = 32 }; /* steps of the depth between turns of prefetching */
+
+typedef struct {
+    lookahead memory;
+    int64_t lines; /* at each turn */
+} prefetcher;
+
 INLINE void store_tile(const block_product *p, real *c, vec sums[MAX_TILE_ROWS][MAX_TILE_WIDTH],
                        int rows, int vectors, int last_lanes, bool plain)
 {
@@ -28,8 +35,8 @@ INLINE void store_tile(const block_product *p, real *c, vec sums[MAX_TILE_ROWS][
     }
 }
 
-INLINE void multiply_tile(const block_product *p, int64_t row, int64_t column, int rows,
-                          int vectors, bool tables)
+INLINE void multiply_tile(const block_product *p, prefetcher *next, int64_t row, int64_t column,
+                          int rows, int vectors, bool tables)
 {
     const real *a[MAX_TILE_ROWS], *b = p->b + column;
     real *c = p->c + row * p->c_row + column;
@@ -48,19 +55,26 @@ INLINE void multiply_tile(const block_product *p, int64_t row, int64_t column, i
 
     const int64_t *a_offsets = p->a_offsets, *b_offsets = p->b_offsets;
     const int64_t a_step = p->a_step, b_step = p->b_step, depth = p->depth;
-    for (int64_t k = 0; k < depth; k++) {
-        const int64_t at = tables ? a_offsets[k] : k * a_step;
-        const real *b_row = b + (tables ? b_offsets[k] : k * b_step);
-        vec right[MAX_TILE_WIDTH];
-        UNROLL
-        for (int j = 0; j < vectors; j++)
-            right[j] = vload(b_row + j * LANES);
-        UNROLL
-        for (int i = 0; i < rows; i++) {
-            const vec left = vsplat(a[i][at]);
+    for (int64_t k = 0; k < depth;) {
+        int64_t end = depth;
+        if (next->memory.runs > 0) {
+            fetch_ahead(&next->memory, next->lines);
+            end = min64(k + STRIDE, depth);
+        }
+        for (; k < end; k++) {
+            const int64_t at = tables ? a_offsets[k] : k * a_step;
+            const real *b_row = b + (tables ? b_offsets[k] : k * b_step);
+            vec right[MAX_TILE_WIDTH];
             UNROLL
             for (int j = 0; j < vectors; j++)
-                sums[i][j] = vfma(left, right[j], sums[i][j]);
+                right[j] = vload(b_row + j * LANES);
+            UNROLL
+            for (int i = 0; i < rows; i++) {
+                const vec left = vsplat(a[i][at]);
+                UNROLL
+                for (int j = 0; j < vectors; j++)
+                    sums[i][j] = vfma(left, right[j], sums[i][j]);
+            }
         }
     }
 
@@ -72,14 +86,15 @@ INLINE void multiply_tile(const block_product *p, int64_t row, int64_t column, i
 }
 
 /* Does `count` tiles side by side. */
-typedef void tile_kernel(const block_product *p, int64_t row, int64_t column, int64_t count);
+typedef void tile_kernel(const block_product *p, prefetcher *next, int64_t row, int64_t column,
+                         int64_t count);
 
 #define DEFINE_KERNEL(kind, tables, rows, vectors) \
-    static void kind##_##rows##x##vectors(const block_product *p, int64_t row, int64_t column, \
-                                          int64_t count) \
+    static void kind##_##rows##x##vectors(const block_product *p, prefetcher *next, int64_t row, \
+                                          int64_t column, int64_t count) \
     { \
         for (; rows <= TILE_ROWS && vectors <= TILE_VECTORS && count--; column += vectors * LANES) \
-            multiply_tile(p, row, column, rows, vectors, tables); \
+            multiply_tile(p, next, row, column, rows, vectors, tables); \
     }
 #define DEFINE_KERNELS(rows, vectors) \
     DEFINE_KERNEL(stepped, false, rows, vectors) DEFINE_KERNEL(tabled, true, rows, vectors)
@@ -96,13 +111,18 @@ void KERNEL(multiply_block)(const block_product *p)
     const bool tables = p->a_offsets != NULL;
     const int64_t vectors = ceil_div(p->columns, LANES);
     const int64_t whole = max64(ceil_div(vectors, TILE_VECTORS) - 2, 0);
+    prefetcher next = {.lines = 0};
+    if (p->ahead.runs > 0 && p->depth > 0)
+        next.lines = ceil_div(lines_ahead(&p->ahead),
+                              ceil_div(vectors, TILE_VECTORS) * ceil_div(p->depth, STRIDE));
     for (int64_t row = 0, rows; row < p->rows; row += rows) {
         rows = next_tile(p->rows - row, TILE_ROWS);
+        next.memory = look_beyond(p->ahead, row * p->ahead_row);
         if (whole)
-            kernels[rows - 1][TILE_VECTORS - 1][tables](p, row, 0, whole);
+            kernels[rows - 1][TILE_VECTORS - 1][tables](p, &next, row, 0, whole);
         for (int64_t done = whole * TILE_VECTORS, width; done < vectors; done += width) {
             width = next_tile(vectors - done, TILE_VECTORS);
-            kernels[rows - 1][width - 1][tables](p, row, done * LANES, 1);
+            kernels[rows - 1][width - 1][tables](p, &next, row, done * LANES, 1);
         }
     }
 }

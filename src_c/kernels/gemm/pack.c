@@ -2,34 +2,36 @@
 
 #include "kernels/strided.h"
 
-/* Packs a strip one vector wide, from columns that are each dense. */
-static void transpose_strip(real *to, int64_t pitch, const real *const from[LANES], int64_t rows)
+INLINE void transpose_square(real *to, int64_t pitch, const real *const from[LANES], int64_t first,
+                             int64_t rows, int64_t lanes)
 {
     vec square[LANES];
-    int64_t i = 0;
-    for (; i + LANES <= rows; i += LANES) {
-        UNROLL
-        for (int j = 0; j < LANES; j++)
-            square[j] = vload(from[j] + i);
-        vtranspose(square);
-        UNROLL
-        for (int j = 0; j < LANES; j++)
-            vstore(to + (i + j) * pitch, square[j]);
-    }
-    if (i == rows)
-        return;
     UNROLL
     for (int j = 0; j < LANES; j++)
-        square[j] = vload_n(from[j] + i, rows - i);
+        square[j] = vload_upto(from[j] + first, rows);
     vtranspose(square);
     UNROLL
-    for (int j = 0; j < LANES; j++)
-        if (i + j < rows)
-            vstore(to + (i + j) * pitch, square[j]);
+    for (int i = 0; i < LANES; i++)
+        if (i < rows)
+            vstore_upto(to + (first + i) * pitch, square[i], lanes);
+}
+
+/* Writes a strip of `lanes` columns, from columns that are each dense. */
+static void transpose_strip(real *to, int64_t pitch, const real *const from[LANES], int64_t rows,
+                            int64_t lanes)
+{
+    int64_t i = 0;
+    for (; lanes == LANES && i + LANES <= rows; i += LANES)
+        transpose_square(to, pitch, from, i, LANES, LANES);
+    for (; i < rows; i += LANES)
+        if (lanes == LANES)
+            transpose_square(to, pitch, from, i, min64(rows - i, LANES - 1), LANES);
+        else
+            transpose_square(to, pitch, from, i, rows - i, min64(lanes, LANES - 1));
 }
 
 INLINE void transpose_strips(real *to, int64_t pitch, const real *from, const int64_t *offsets,
-                             int64_t column_step, int64_t rows, int64_t columns)
+                             int64_t column_step, int64_t rows, int64_t columns, bool fill)
 {
     for (int64_t first = 0; first < columns; first += LANES) {
         const real *sources[LANES];
@@ -37,21 +39,28 @@ INLINE void transpose_strips(real *to, int64_t pitch, const real *from, const in
             const int64_t column = min64(first + j, columns - 1); /* the last fills the vector */
             sources[j] = from + (offsets ? offsets[column] : column * column_step);
         }
-        transpose_strip(to + first, pitch, sources, rows);
+        transpose_strip(to + first, pitch, sources, rows,
+                        fill ? LANES : min64(columns - first, LANES));
     }
+}
+
+void KERNEL(transpose_matrix)(real *to, int64_t to_step, const real *from, int64_t from_step,
+                              int64_t rows, int64_t columns)
+{
+    transpose_strips(to, to_step, from, NULL, from_step, rows, columns, false);
 }
 
 void KERNEL(pack_columns)(real *to, int64_t pitch, const real *from, const int64_t *offsets,
                           int64_t rows, int64_t columns)
 {
-    transpose_strips(to, pitch, from, offsets, 0, rows, columns);
+    transpose_strips(to, pitch, from, offsets, 0, rows, columns, true);
 }
 
 void KERNEL(pack_matrix)(real *to, int64_t pitch, const real *from, int64_t row_step,
                          int64_t column_step, int64_t rows, int64_t columns)
 {
     if (column_step != 1 && row_step == 1) {
-        transpose_strips(to, pitch, from, NULL, column_step, rows, columns);
+        transpose_strips(to, pitch, from, NULL, column_step, rows, columns, true);
         return;
     }
     const int64_t whole = columns / LANES * LANES;

@@ -11,3 +11,7 @@ void KERNEL(pack_matrix)(real *to, int64_t pitch, const real *from, int64_t row_
 /* to[i * pitch + j] = from[offsets[j] + i], with the same filling. */
 void KERNEL(pack_columns)(real *to, int64_t pitch, const real *from, const int64_t *offsets,
                           int64_t rows, int64_t columns);
+
+/* to[i * to_step + j] = from[j * from_step + i], without any filling. */
+void KERNEL(transpose_matrix)(real *to, int64_t to_step, const real *from, int64_t from_step,
+                              int64_t rows, int64_t columns);

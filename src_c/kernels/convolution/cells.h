@@ -1,0 +1,34 @@
+/* Puts channels in the vector lanes. A band is a padded rectangle of one frame as a grid of cells,
+ * each of which is one pixel with a vector of channels. */
+#pragma once
+
+#include "core/partition.h"
+#include "kernels/convolution/convolution.h"
+#include "simd/simd.h"
+
+typedef struct {
+    real *cells;
+    /* The pixels that exist, as runs that are evenly spaced in memory, and the cell of each. */
+    real *first;
+    int64_t runs, run_length, run_step, pixel_step, channel_step;
+    int32_t *places;
+} band;
+
+/* The memory that a band of this many cells takes, in elements. */
+static inline int64_t band_elements(int64_t cells)
+{
+    return round_up(cells * (LANES + 1), CACHE_LINE);
+}
+
+/* `rows` and `columns` may reach beyond the frame, of `height` by `width` pixels, that starts at
+ * `offset` in `image`. Such cells are zeroed here, once for all channels. */
+band KERNEL(open_band)(real *memory, const images *image, int64_t offset, int64_t height,
+                       int64_t width, range rows, range columns);
+
+/* These move at most LANES channels. Unused lanes are filled with 0. */
+void KERNEL(fill_band)(const band *b, range channels);
+void KERNEL(empty_band)(const band *b, range channels, const real bias[LANES]);
+
+/* A vector of the bias, or of 0 if there is none. */
+void KERNEL(load_bias)(real bias[LANES], const void *data, int64_t offset, int64_t step,
+                       int64_t count);

@@ -1,0 +1,64 @@
+/* Winograd's F(4 x 4, 3 x 3): a tile of 16 outputs takes 36 products instead of 144.
+ *
+ * Tiles and filters are transformed to 36 points each, with channels in the vector lanes. At every
+ * point the convolution is then a matrix product. Taps in time count as further input channels. */
+#pragma once
+
+#include "kernels/convolution/convolution.h"
+#include "kernels/convolution/grid.h"
+#include "simd/simd.h"
+
+enum { TILE = 4, TAPS = 3, SPAN = TILE + TAPS - 1, POINTS = SPAN * SPAN };
+
+thnn_status KERNEL(winograd_forward)(const convolution *conv);
+thnn_status KERNEL(winograd_backward_weight)(const convolution *conv, double scale);
+
+static inline box tiles_of(const convolution *conv)
+{
+    return (box){conv_frames(conv), ceil_div(conv->axis[AXIS_H].out, TILE),
+                 ceil_div(conv->axis[AXIS_W].out, TILE)};
+}
+
+static inline int64_t tile_count(const convolution *conv)
+{
+    const box tiles = tiles_of(conv);
+    return tiles.frames * tiles.rows * tiles.columns;
+}
+
+static inline bool winograd_is_able(const convolution *conv)
+{
+    for (int i = AXIS_H; i <= AXIS_W; i++)
+        if (conv->axis[i].kernel != TAPS || conv->axis[i].stride != 1 ||
+            conv->axis[i].dilation != 1)
+            return false;
+    return conv->axis[AXIS_T].kernel > 0 && !conv->accumulate;
+}
+
+/* Of the products and the three transforms, each of which handles a vector of channels at once. */
+static inline double winograd_cycles(const convolution *conv)
+{
+    const double tile_transform = 200, filter_transform = 150;
+    const double tiles = (double)tile_count(conv), taps = (double)conv->axis[AXIS_T].kernel;
+    const double input_vectors = taps * (double)ceil_div(conv->inputs, LANES);
+    const double output_vectors = (double)ceil_div(conv->outputs, LANES);
+    const double filters = taps * (double)conv->inputs * output_vectors;
+    return (double)conv->groups * (filters * (tiles * POINTS / 2 + filter_transform) +
+                                   tiles * (input_vectors + output_vectors) * tile_transform);
+}
+
+static inline bool winograd_pays(const convolution *conv)
+{
+    return winograd_cycles(conv) < conv_multiplications(conv) / (2 * LANES);
+}
+
+static inline convolution group_of(const convolution *conv, int64_t group)
+{
+    convolution one = *conv;
+    one.groups = 1;
+    one.x.data = (real *)conv->x.data + group * conv->inputs * conv->x.channel;
+    one.y.data = (real *)conv->y.data + group * conv->outputs * conv->y.channel;
+    one.w.data = (real *)conv->w.data + group * conv->w.group;
+    if (conv->bias.data)
+        one.bias.data = (const real *)conv->bias.data + group * conv->bias.group;
+    return one;
+}
