@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "routines/pool_passes.h"
+#include "routines/pooling/passes.h"
 
 /* These gather a routine's arguments with their names, which errors quote. `axis` is T, H or W,
  * and `p` is how the routine's paddings begin. */

@@ -1,7 +1,7 @@
 /* The passes that the pooling routines of every rank and placement share. */
 #pragma once
 
-#include "routines/pool_settings.h"
+#include "routines/pooling/settings.h"
 
 static thnn_status plan_forward(call *c, const pool_settings *s, thnn_in input, pool_plan *plan,
                                 shape *pooled)

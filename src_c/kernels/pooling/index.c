@@ -1,7 +1,7 @@
 /* Checks the indices of maxima, and moves values along them. The loops are left for the compiler
  * to vectorise, since an index is not as wide as a lane. */
 #include "core/parallel.h"
-#include "kernels/pool.h"
+#include "kernels/pooling/pool.h"
 #include "simd/simd.h"
 
 /* So few elements stay in L1 from one loop to the next. */

@@ -1,7 +1,7 @@
 /* The inner loops of pooling: a strip of narrow windows, or one wide window. */
 #pragma once
 
-#include "kernels/pool_grid.h"
+#include "kernels/pooling/grid.h"
 
 typedef enum { AVERAGE, MAXIMUM } reduction;
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/check.h"
-#include "kernels/pool.h"
+#include "kernels/pooling/pool.h"
 
 typedef struct {
     const char *name; /* NULL if the routine has no such setting */

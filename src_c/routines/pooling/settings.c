@@ -1,4 +1,4 @@
-#include "routines/pool_settings.h"
+#include "routines/pooling/settings.h"
 
 static const pool_axis UNIT_AXIS = {.in = 1, .out = 1, .kernel = 1, .stride = 1, .dilation = 1};
 

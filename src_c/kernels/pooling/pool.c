@@ -1,6 +1,6 @@
 /* Maxima and averages over the windows of a grid. */
 #include "core/parallel.h"
-#include "kernels/pool_window.h"
+#include "kernels/pooling/window.h"
 
 /* How a row of results is computed. From 1 on, it is by strips of that constant width. */
 enum { BY_WINDOWS = -2, BY_GUARDED_STRIPS = -1, BY_STRIPS = 0 };

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "core/scratch.h"
-#include "kernels/pool.h"
+#include "kernels/pooling/pool.h"
 #include "simd/simd.h"
 
 enum { DEPTH, ROWS, COLUMNS };

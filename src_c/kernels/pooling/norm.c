@@ -1,7 +1,7 @@
 /* p-norms of windows of rows. Powers are taken in float64, where those of a float32 rarely
  * overflow. A power of 2 needs no pow, and is vectorised. */
 #include "core/parallel.h"
-#include "kernels/pool.h"
+#include "kernels/pooling/pool.h"
 #include "simd/simd.h"
 
 enum { BLOCK = 256, POW_CYCLES = 40 };
