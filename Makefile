@@ -34,7 +34,7 @@ lint: build .venv/.has-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/cython-lint $(CYTHON_FILES)
+	PATH="$(BIN):$$PATH" cython-lint $(CYTHON_FILES)
 	@$(BIN)/clang-format --dry-run --Werror $(C_FILES)
 
 format: .venv/.has-lint
