@@ -47,5 +47,26 @@ static inline void cursor_advance(cursor *at, int64_t count)
     }
 }
 
+/* From the start of a run, how many whole runs lie ahead at a spacing of cursor_run_step. */
+static inline int64_t cursor_runs(const cursor *at)
+{
+    return at->axes->rank > 1 && at->index[0] == 0 ? at->axes->size[1] - at->index[1] : 1;
+}
+
+static inline int64_t cursor_run_step(const cursor *at)
+{
+    return at->axes->rank > 1 ? at->axes->stride[1] : 0;
+}
+
+/* Moves to the end of the last of at most cursor_runs runs. */
+static inline void cursor_advance_runs(cursor *at, int64_t runs)
+{
+    if (runs > 1) {
+        at->index[1] += runs - 1;
+        at->offset += (runs - 1) * cursor_run_step(at);
+    }
+    cursor_advance(at, cursor_run(at));
+}
+
 /* Copies between views of one dtype and element count that do not overlap, pairing in C order. */
 void view_copy(thnn_inout to, thnn_in from);

@@ -8,42 +8,71 @@ enum { CHEAP = 2, COSTLY = 12 };
 
 typedef vec lane_function(const vec *inputs, const vec *settings);
 
-INLINE void apply_masked(lane_function *f, int count, real *output, const real *const *inputs,
-                         const vec *settings, int64_t at, mask lanes)
+/* One row of a block. An input is read at `position & advance`, so that 0 holds it in place. */
+typedef struct {
+    const real *inputs[MAP_MAX_INPUTS];
+    int64_t advance[MAP_MAX_INPUTS];
+    real *output;
+    vec settings[MAP_MAX_SETTINGS];
+} map_row;
+
+INLINE void apply_masked(lane_function *f, int count, const map_row *row, int64_t at, mask lanes)
 {
     vec x[MAP_MAX_INPUTS];
     UNROLL
     for (int j = 0; j < count; j++)
-        x[j] = vload_masked(inputs[j] + at, lanes);
-    vstore_masked(output + at, f(x, settings), lanes);
+        x[j] = vload_masked(row->inputs[j] + (at & row->advance[j]), lanes);
+    vstore_masked(row->output + at, f(x, row->settings), lanes);
+}
+
+/* Several vectors at once, so that the long chains of their polynomials overlap. */
+INLINE void apply_vectors(lane_function *f, int count, const map_row *row, int64_t at, int vectors)
+{
+    vec x[MAP_MAX_INPUTS], y[MAP_REPEAT];
+    UNROLL
+    for (int i = 0; i < vectors; i++) {
+        UNROLL
+        for (int j = 0; j < count; j++)
+            x[j] = vload(row->inputs[j] + (at & row->advance[j]) + i * LANES);
+        y[i] = f(x, row->settings);
+    } UNROLL
+    for (int i = 0; i < vectors; i++)
+        vstore(row->output + at + i * LANES, y[i]);
 }
 
 /* No restrict: in-place callers pass an input as the output. The ends share the body's function,
  * so position never changes a result. */
-INLINE void apply_lanes(lane_function *f, int count, int64_t n, real *output,
-                        const void *const *sources, const double *numbers)
+INLINE void apply_lanes(lane_function *f, int count, const map_block *block, const double *settings)
 {
-    const real *inputs[MAP_MAX_INPUTS];
-    vec settings[MAP_MAX_SETTINGS], x[MAP_MAX_INPUTS];
+    map_row row;
+    row.output = block->data[count];
     UNROLL
-    for (int j = 0; j < count; j++)
-        inputs[j] = sources[j];
-    UNROLL
+    for (int j = 0; j < count; j++) {
+        row.inputs[j] = block->data[j];
+        row.advance[j] = block->repeats[j] ? 0 : -1;
+    } UNROLL
     for (int j = 0; j < MAP_MAX_SETTINGS; j++)
-        settings[j] = vsplat((real)numbers[j]);
+        row.settings[j] = vsplat((real)settings[j]);
 
-    /* NumPy aligns to 16 bytes, so that every wide store would straddle two cache lines. */
-    int64_t at = n < 8 * LANES ? 0 : (int64_t)(-(uintptr_t)output % VECTOR_BYTES / sizeof(real));
-    if (at)
-        apply_masked(f, count, output, inputs, settings, 0, mask_first((int)at));
-    for (; at + LANES <= n; at += LANES) {
+    const int64_t n = block->length;
+    for (int64_t left = block->rows; left > 0; left--) {
+        /* NumPy aligns to 16 bytes, so that every wide store would straddle two cache lines. */
+        int64_t at = (int64_t)(-(uintptr_t)row.output % VECTOR_BYTES / sizeof(real));
+        at = n < 8 * LANES ? 0 : at;
+        if (at)
+            apply_masked(f, count, &row, 0, mask_first((int)at));
+        for (; at + MAP_REPEAT * LANES <= n; at += MAP_REPEAT * LANES) {
+            apply_vectors(f, count, &row, at, MAP_REPEAT);
+        }
+        for (; at + LANES <= n; at += LANES)
+            apply_vectors(f, count, &row, at, 1);
+        if (at < n)
+            apply_masked(f, count, &row, at, mask_first((int)(n - at)));
         UNROLL
         for (int j = 0; j < count; j++)
-            x[j] = vload(inputs[j] + at);
-        vstore(output + at, f(x, settings));
+            row.inputs[j] += block->row_step[j];
+        row.output += block->row_step[count];
     }
-    if (at < n)
-        apply_masked(f, count, output, inputs, settings, at, mask_first((int)(n - at)));
 }
 
 #define FIRST_0(v)
@@ -60,9 +89,8 @@ INLINE void apply_lanes(lane_function *f, int count, int64_t n, real *output,
     { \
         return name(AFTER_COMMA(FIRST_##tensors(x) FIRST_##numbers(k))); \
     } \
-    static void name##_apply(int64_t n, void *output, const void *const *inputs, \
-                             const double *settings) \
+    static void name##_apply(const map_block *block, const double *settings) \
     { \
-        apply_lanes(name##_lanes, tensors, n, output, inputs, settings); \
+        apply_lanes(name##_lanes, tensors, block, settings); \
     } \
     const formula KERNEL(name##_formula) = {name##_apply, tensors, cost}

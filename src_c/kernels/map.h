@@ -4,11 +4,20 @@
 
 #include "core/cpu.h"
 
-enum { MAP_MAX_INPUTS = 4, MAP_MAX_SETTINGS = 4 };
+enum { MAP_MAX_INPUTS = 4, MAP_MAX_SETTINGS = 4, MAP_REPEAT = 4 };
+
+/* Rows of `length` dense elements, of the inputs and then of the output. */
+typedef struct {
+    int64_t rows, length;
+    void *data[MAP_MAX_INPUTS + 1];
+    int64_t row_step[MAP_MAX_INPUTS + 1];
+    bool repeats[MAP_MAX_INPUTS +
+                 1]; /* an input's row is MAP_REPEAT equal vectors, used all along */
+} map_block;
 
 /* Made by FORMULA, in formula.h. */
 typedef struct {
-    void (*apply)(int64_t n, void *output, const void *const *inputs, const double *settings);
+    void (*apply)(const map_block *block, const double *settings);
     int inputs;
     int cycles; /* for each vector, roughly */
 } formula;

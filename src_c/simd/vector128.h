@@ -9,7 +9,13 @@
 #define PICK_LANES(a, b, ...) __builtin_shuffle(a, b, (ivec){__VA_ARGS__})
 #endif
 
-INLINE vec vselect(mask m, vec a, vec b) { return (vec)((m & (ivec)a) | (~m & (ivec)b)); }
+/* On bytes, or GCC 12 makes a 64-bit selection of it, which SSE2 lacks, and then fails. */
+INLINE vec vselect(mask m, vec a, vec b)
+{
+    typedef char bytes __attribute__((vector_size(VECTOR_BYTES)));
+    return (vec)(((bytes)m & (bytes)a) | (~(bytes)m & (bytes)b));
+}
+
 INLINE vec vmin(vec a, vec b) { return vselect(vlt(a, b), a, b); }
 INLINE vec vmax(vec a, vec b) { return vselect(vlt(b, a), a, b); }
 

@@ -24,7 +24,14 @@ INLINE vec polynomial(vec x, const real *coefficients, int count)
     return sum;
 }
 
-/* Splits exp(x) into 2^n * (1 + q), and returns q. */
+/* Splits exp(x) into 2^n * exp(r), and returns r. */
+INLINE vec exp_remainder(vec x, vec *n)
+{
+    *n = vfma(x, vsplat((real)M_LOG2E), vsplat(ROUNDER)) - ROUNDER;
+    return vfnma(*n, vsplat(LN2_LOW), vfnma(*n, vsplat(LN2_HIGH), x));
+}
+
+/* Splits exp(x) into 2^n * (1 + q), and returns q with a small relative error. */
 INLINE vec exp_fraction(vec x, vec *n)
 {
 #if THNN_BITS == 32
@@ -37,8 +44,7 @@ INLINE vec exp_fraction(vec x, vec *n)
                                 0.008333333333389748,   0.041666666666576056,
                                 0.16666666666666588,    0.5000000000000006};
 #endif
-    *n = vfma(x, vsplat((real)M_LOG2E), vsplat(ROUNDER)) - ROUNDER;
-    const vec r = vfnma(*n, vsplat(LN2_LOW), vfnma(*n, vsplat(LN2_HIGH), x));
+    const vec r = exp_remainder(x, n);
     return vfma(r * r, polynomial(r, tail, LENGTH(tail)), r);
 }
 
@@ -46,8 +52,16 @@ INLINE vec exp_fraction(vec x, vec *n)
 INLINE vec vexp_bounded(vec x)
 {
     vec n;
-    const vec q = exp_fraction(vmax(vsplat(EXP_LOWEST), x), &n);
-    return vscale(q + 1, n);
+    x = vmax(vsplat(EXP_LOWEST), x);
+#if THNN_BITS == 32
+    /* exp needs only an absolute error, which one term fewer gives. */
+    static const real terms[] = {0.0082902294f, 0.0418983901f, 0.166676401f,
+                                 0.499991461f,  0.999999705f,  1};
+    const vec fraction = polynomial(exp_remainder(x, &n), terms, LENGTH(terms));
+#else
+    const vec fraction = exp_fraction(x, &n) + 1;
+#endif
+    return vscale(fraction, n);
 }
 
 INLINE vec vexp(vec x) { return vexp_bounded(vmin(vsplat(EXP_HIGHEST), x)); }

@@ -38,7 +38,7 @@ def test_gemm_on_every_mix_of_transposes(orders, sizes, isa, dtype):
 @pytest.mark.parametrize("shapes", [((9,), (9,)), ((), (9,)), ((9,), ())])
 def test_batched_gemm(shapes):
     a, b = signed(1, *shapes[0], 37, 45), signed(2, *shapes[1], 45, 29)
-    got = run("gemm", a=a, b=b, output=np.empty((9, 37, 29)), alpha=1, beta=0).output
+    got = run("gemm", a=a, b=b, output=np.full((9, 37, 29), np.nan), alpha=1, beta=0).output
     assert_close(got, a @ b)
 
 

@@ -1,0 +1,48 @@
+"""The manual's examples run, and its generated parts are current."""
+
+import re
+
+import pytest
+
+import thnn
+from tests.routines.harness import ROUTINES
+from tests.support import ROOT
+from tools import reference
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+BLOCKS = {page.name: re.findall(r"^```python\n(.*?)^```", page.read_text("utf-8"), re.S | re.M) for page in PAGES}
+
+
+@pytest.mark.parametrize("page", [name for name, blocks in BLOCKS.items() if blocks])
+def test_examples_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = {"__name__": "__main__"}
+    for block in BLOCKS[page]:
+        exec(compile(block, page, "exec"), names)
+
+
+def test_the_readme_example_prints_what_it_says(capsys):
+    block = BLOCKS["README.md"][0]
+    exec(block, {})
+    assert capsys.readouterr().out.strip() == block.rpartition("  # ")[2].strip()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https?:|#)([^)#\s]+)", page.read_text("utf-8"))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_routine_reference_is_current():
+    expected = reference.reference(list(ROUTINES.values()))
+    assert reference.PAGE.read_text("utf-8") == expected, "run `make docs`"
+
+
+def test_help_gives_the_formula_the_shapes_and_what_is_written():
+    text = " ".join(thnn.backend.Linear_accGradParameters.__doc__.split())
+    assert "`output = input @ weight.T + bias`" in text
+    assert "gradWeight: `(out, in)`" in text
+    assert "Writes `gradWeight` (updated), `gradBias` (updated)." in text
+    for name, routine in ROUTINES.items():
+        assert routine.module.paragraphs, name
+        assert "Writes `" in getattr(thnn.backend, name).__doc__
