@@ -19,6 +19,7 @@ enum { TILE_ROWS = 3, TILE_VECTORS = 3, DOT_ROWS = 2, BLOCK_DEPTH = 256, BLOCK_B
 enum {
     TILE_COLUMNS = TILE_VECTORS * LANES,
     DOT_COLUMNS = 4,
+    SHALLOW_DEPTH = 8, /* also how many rows of b a CPU prefetches well side by side */
     DOT_DEPTH = 4096 / sizeof(real), /* DOT_ROWS rows of this length stay in L1 */
     BLOCK_ELEMENTS = BLOCK_BYTES / sizeof(real),
 };
@@ -48,6 +49,10 @@ void KERNEL(multiply_block)(const block_product *p);
 /* For operands that both run along the depth: a(i, k) is a[i * a_row + k], and b(k, j) is
  * b[j * b_step + k]. It takes b_offsets, but no a_offsets or bias, and reads nothing extra. */
 void KERNEL(dot_block)(const block_product *p);
+
+/* Like multiply_block, for a depth from 1 to SHALLOW_DEPTH. It takes no offsets or bias, and reads
+ * nothing extra. */
+void KERNEL(combine_rows)(const block_product *p);
 
 /* Cycles for this many multiply-adds, roughly. */
 static inline double product_cycles(double count) { return count / (2 * LANES); }

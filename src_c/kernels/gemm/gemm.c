@@ -12,12 +12,11 @@ enum {
     PACKED_ROWS = 2 * TILE_ROWS * LANES, /* of a, at a time */
     FEW_ROWS = 2 * TILE_ROWS,            /* too few uses of b to repay a copy */
     FEW_DOT_ROWS = 3 * LANES,            /* too few to repay a transposition */
-    STREAMS = 8,                         /* rows of b that a CPU can prefetch side by side */
 };
 
 typedef struct {
     const gemm_problem *problem;
-    bool dot, pack_a, pack_b;
+    bool dot, shallow, pack_a, pack_b;
     int64_t depth_block, row_blocks, column_blocks;
     int64_t a_pitch, b_pitch, b_elements;
 } gemm_plan;
@@ -37,11 +36,15 @@ static void choose_method(gemm_plan *plan, const gemm_problem *g)
         /* One row of tiles uses b once, so nothing is gained by keeping it in cache. */
         const int64_t limit = g->rows <= DOT_ROWS && !plan->pack_b ? 16 * DOT_DEPTH : DOT_DEPTH;
         plan->depth_block = even_block(g->depth, limit, LANES);
+    } else if (g->b.column == 1 && g->columns >= 16 * LANES && g->depth > 0 &&
+               min64(g->rows, g->depth) <= 3) {
+        plan->shallow = true;
+        plan->depth_block = even_block(g->depth, SHALLOW_DEPTH, 1);
     } else {
         plan->pack_a = g->a.column != 1 && g->depth >= LANES && g->columns > TILE_COLUMNS;
         plan->pack_b = g->b.column != 1 || g->rows > FEW_ROWS;
         const bool streamed = !plan->pack_b && g->depth * g->columns > BLOCK_ELEMENTS / 8;
-        plan->depth_block = even_block(g->depth, streamed ? STREAMS : BLOCK_DEPTH, 1);
+        plan->depth_block = even_block(g->depth, streamed ? SHALLOW_DEPTH : BLOCK_DEPTH, 1);
     }
 }
 
@@ -115,7 +118,6 @@ static void multiply_by_tiles(const gemm_plan *plan, block_product p, real *scra
     const int64_t columns = p.columns, in_place = plan->pack_b ? 0 : columns / LANES * LANES;
     if (in_place) {
         p.columns = in_place;
-        p.b_step = b->row;
         sweep_rows(plan, p, packed_a);
     }
     if (in_place < columns) {
@@ -158,7 +160,11 @@ static void gemm_task(const void *context, int64_t begin, int64_t end, void *scr
             p.depth = min64(plan->depth_block, g->depth - k);
             p.a = element(&g->a, batch, rows.first, k);
             p.b = element(&g->b, batch, k, columns.first);
-            (plan->dot ? multiply_by_dots : multiply_by_tiles)(plan, p, scratch);
+            p.b_step = g->b.row;
+            if (plan->shallow)
+                KERNEL(combine_rows)(&p);
+            else
+                (plan->dot ? multiply_by_dots : multiply_by_tiles)(plan, p, scratch);
         }
     }
 }
