@@ -2,6 +2,7 @@
 
 #ifdef _OPENMP
 #include <omp.h>
+#include <stdatomic.h>
 #endif
 
 /* Waking a team costs a few thousand cycles, so a worker must bring several times that. */
@@ -25,16 +26,35 @@ thnn_status team_form(team *t, int workers, int64_t scratch_bytes)
     return THNN_OK;
 }
 
+#ifdef _OPENMP
+/* Takes ever smaller shares of what is left, so that a slow core holds nobody up for long. */
+static void run_on_demand(atomic_llong *next, int64_t items, int64_t workers, task *run,
+                          const void *context, void *scratch)
+{
+    for (;;) {
+        const int64_t count = max64((items - *next) / (2 * workers), 1);
+        const int64_t begin = atomic_fetch_add(next, count);
+        if (begin >= items)
+            return;
+        run(context, begin, min64(begin + count, items), scratch);
+    }
+}
+#endif
+
 void team_run(const team *t, int64_t items, task *run, const void *context)
 {
 #ifdef _OPENMP
     if (t->workers > 1 && items > 1) {
+        atomic_llong next = 0;
 #pragma omp parallel num_threads((int)min64(t->workers, items))
         {
             /* The runtime may grant fewer threads than were asked for. */
             const int64_t workers = omp_get_num_threads(), worker = omp_get_thread_num();
-            run(context, items * worker / workers, items * (worker + 1) / workers,
-                t->scratch ? t->scratch + worker * t->scratch_bytes : NULL);
+            void *scratch = t->scratch ? t->scratch + worker * t->scratch_bytes : NULL;
+            if (t->on_demand && items > 2 * workers)
+                run_on_demand(&next, items, workers, run, context, scratch);
+            else
+                run(context, items * worker / workers, items * (worker + 1) / workers, scratch);
         }
         return;
     }

@@ -18,13 +18,15 @@ typedef struct {
     int workers;
     char *scratch;
     int64_t scratch_bytes; /* for each worker */
+    /* For work that is bound by arithmetic. Workers then take items as they come free, rather than
+     * the same share in every call, which their caches may still hold. */
+    bool on_demand;
 } team;
 
 /* Takes each worker's scratch inside the caller's SCRATCH_SCOPE. An engine with several steps
  * forms its team first, so that it fails before it writes or not at all. */
 thnn_status team_form(team *t, int workers, int64_t scratch_bytes) MUST_USE;
 
-/* Gives each worker an equal, contiguous share of the items. */
 void team_run(const team *t, int64_t items, task *run, const void *context);
 
 /* One step, without scratch or with it. */

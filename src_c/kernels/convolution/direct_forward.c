@@ -220,5 +220,6 @@ void KERNEL(direct_forward)(const direct_plan *plan, const team *t)
 {
     team sized = *t;
     sized.workers = plan->workers;
+    sized.on_demand = true;
     team_run(&sized, item_count(plan), forward_task, plan);
 }

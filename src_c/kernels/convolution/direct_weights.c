@@ -149,6 +149,7 @@ thnn_status KERNEL(direct_backward_weight)(const convolution *conv, double scale
 
     team t;
     TRY(team_form(&t, workers, elements * (int64_t)sizeof(real) + depth * 8));
+    t.on_demand = true;
     team_run(&t, plan.sums.slices * weight_blocks(&plan), weight_task, &plan);
     KERNEL(add_partial_sums)(&plan.sums, conv);
     return THNN_OK;

@@ -186,6 +186,7 @@ thnn_status KERNEL(gemm)(const gemm_problem *problem)
     team t;
     const int64_t elements = plan.b_elements + plan.pack_a * PACKED_ROWS * plan.a_pitch;
     TRY(team_form(&t, workers, elements * (int64_t)sizeof(real)));
+    t.on_demand = g->rows > FEW_ROWS;
     team_run(&t, g->batches * plan.row_blocks * plan.column_blocks, gemm_task, &plan);
     return THNN_OK;
 }

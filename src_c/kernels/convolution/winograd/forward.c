@@ -176,6 +176,7 @@ thnn_status KERNEL(winograd_forward)(const convolution *conv)
                                             : tile_blocks * spectra_elements(plan.tiles));
     TRY(team_form(&t, workers,
                   (plan.band_elements + spectra_elements(plan.products) + own) * sizeof(real)));
+    t.on_demand = true;
     for (int64_t group = 0; group < conv->groups; group++) {
         plan.conv = group_of(conv, group);
         if (filters_first) {

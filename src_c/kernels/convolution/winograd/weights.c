@@ -130,6 +130,7 @@ thnn_status KERNEL(winograd_backward_weight)(const convolution *conv, double sca
                              kept * spectra_elements(plan.strip);
     team t;
     TRY(team_form(&t, workers, elements * (int64_t)sizeof(real)));
+    t.on_demand = true;
     team_run(&t, plan.sums.slices * block_count(&plan), weight_task, &plan);
     KERNEL(add_partial_sums)(&plan.sums, conv);
     return THNN_OK;
