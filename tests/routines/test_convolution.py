@@ -171,6 +171,15 @@ def test_temporal(axes):
     check_layer("TemporalSubSampling", subsampling, x, signed(2, 19), signed(3, 19), **settings)
 
 
+def test_temporal_data_gradient_with_weights_that_are_packed():
+    x, w, dy = signed(1, 3, 90, 21), signed(2, 70, 3 * 21), signed(3, 3, 44, 70)
+    dx = run("TemporalConvolution_updateGradInput", input=x, gradOutput=dy, weight=w, kW=3, dW=2)
+    expected = np.zeros_like(x)
+    for tap, part in enumerate(np.split(dy @ w, 3, axis=2)):
+        expected[:, tap : tap + 88 : 2] += part
+    assert_close(dx.gradInput, expected)
+
+
 @given(axes_of(1, dilated=False), st.booleans())
 def test_row(axes, features_first):
     def arrange(x):

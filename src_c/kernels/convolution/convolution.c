@@ -58,9 +58,11 @@ thnn_status KERNEL(conv_forward)(const convolution *conv)
     SCRATCH_SCOPE;
     direct_plan plan;
     team t;
+    real *packed;
     plan_forward(&plan, conv, thnn_get_num_threads());
+    TAKE_SCRATCH(packed, plan.packed_elements);
     TRY(team_form(&t, plan.workers, plan.scratch_bytes));
-    KERNEL(direct_forward)(&plan, &t);
+    KERNEL(direct_forward)(&plan, &t, packed);
     return THNN_OK;
 }
 
@@ -117,19 +119,22 @@ thnn_status KERNEL(conv_backward_data)(const convolution *conv)
     SCRATCH_SCOPE;
     direct_plan plan;
     const int threads = thnn_get_num_threads(); /* once, so that both turns plan alike */
-    int64_t workers = 1, scratch_bytes = 0;
+    int64_t workers = 1, scratch_bytes = 0, packed_elements = 0;
     for (int64_t number = 0; number < phases; number++) {
         const convolution phase = adjoint_phase(conv, number);
         plan_forward(&plan, &phase, threads);
         workers = max64(workers, plan.workers);
         scratch_bytes = max64(scratch_bytes, plan.scratch_bytes);
+        packed_elements = max64(packed_elements, plan.packed_elements);
     }
     team t;
+    real *packed;
+    TAKE_SCRATCH(packed, packed_elements);
     TRY(team_form(&t, (int)workers, scratch_bytes));
     for (int64_t number = 0; number < phases; number++) {
         const convolution phase = adjoint_phase(conv, number);
         plan_forward(&plan, &phase, threads);
-        KERNEL(direct_forward)(&plan, &t);
+        KERNEL(direct_forward)(&plan, &t, packed);
     }
     return THNN_OK;
 }

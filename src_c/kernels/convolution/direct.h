@@ -12,13 +12,14 @@ typedef struct {
     int64_t group_blocks, output_blocks;
     int64_t chunk; /* input channels of a group that are staged at a time */
     int64_t staged_elements, scratch_bytes;
+    int64_t packed_elements; /* of shared memory for a copy of the weights, if that pays */
     int workers;
 } direct_plan;
 
 /* Apart, so that a caller with several convolutions can take work space for all before any runs.
  * A kernel of length 0 is allowed, and leaves the bias. */
 void KERNEL(direct_plan_forward)(direct_plan *plan, const convolution *conv, int threads);
-void KERNEL(direct_forward)(const direct_plan *plan, const team *t);
+void KERNEL(direct_forward)(direct_plan *plan, const team *t, real *packed);
 
 thnn_status KERNEL(direct_backward_weight)(const convolution *conv, double scale);
 

@@ -1,5 +1,6 @@
 #include "kernels/convolution/direct.h"
 #include "kernels/gemm/block.h"
+#include "kernels/gemm/pack.h"
 
 /* Cycles for each input channel of a group, for the first patch under this layout. */
 static double layout_cycles(const convolution *conv, const patch *p, const patch_layout *l)
@@ -65,6 +66,19 @@ static void balance(direct_plan *plan)
     plan->output_blocks = min64(plan->output_blocks * rest, ceil_div(conv->outputs, TILE_ROWS));
 }
 
+static int64_t packed_row(const convolution *conv)
+{
+    return padded_pitch(conv_taps(conv) * round_up(conv->inputs, LANES));
+}
+
+/* Where outputs lie side by side, as in the data gradient of a 1 x 1 filter, each step of a sum
+ * meets a new cache line. A transposed copy then pays, if enough pixels use it. */
+static bool packing_pays(const convolution *conv)
+{
+    return conv->w.output == 1 && conv->inputs >= 4 * LANES && conv->outputs >= LANES &&
+           conv_pixels(conv) >= 8 * LANES;
+}
+
 void KERNEL(direct_plan_forward)(direct_plan *plan, const convolution *conv, int threads)
 {
     plan->conv = *conv;
@@ -91,6 +105,7 @@ void KERNEL(direct_plan_forward)(direct_plan *plan, const convolution *conv, int
     fit_to_grid(plan);
     balance(plan);
 
+    plan->packed_elements = packing_pays(conv) * conv->groups * conv->outputs * packed_row(conv);
     const int64_t groups = ceil_div(conv->groups, plan->group_blocks);
     const int64_t rows = groups * ceil_div(conv->outputs, plan->output_blocks);
     plan->staged_elements =
@@ -216,10 +231,51 @@ static void forward_task(const void *context, int64_t begin, int64_t end, void *
     }
 }
 
-void KERNEL(direct_forward)(const direct_plan *plan, const team *t)
+typedef struct {
+    const convolution *conv;
+    filters packed;
+} packing_job;
+
+/* An item is a vector's worth of outputs of one group. */
+static void pack_task(const void *context, int64_t begin, int64_t end, UNUSED void *scratch)
+{
+    const packing_job *job = context;
+    const convolution *conv = job->conv;
+    const filters *from = &conv->w, *to = &job->packed;
+    const int64_t blocks = ceil_div(conv->outputs, LANES);
+    for (int64_t item = begin; item < end; item++) {
+        int64_t group = item;
+        const range outputs = share(conv->outputs, LANES, blocks, next_digit(&group, blocks));
+        for (int64_t tap = 0; tap < conv_taps(conv); tap++) {
+            const real *source =
+                (const real *)from->data + group * from->group + outputs.first * from->output;
+            int64_t rest = tap;
+            for (int i = AXIS_W; i >= 0; i--)
+                source += next_digit(&rest, conv->axis[i].kernel) * from->axis[i];
+            real *target = (real *)to->data + group * to->group + outputs.first * to->output;
+            KERNEL(pack_matrix)(target + tap * to->axis[AXIS_W], to->output, source, from->output,
+                                from->input, outputs.count, conv->inputs);
+        }
+    }
+}
+
+/* Copies the weights as [group][output][tap][input], and makes the convolution use the copy. */
+static void pack_weights(convolution *conv, const team *t, real *packed)
+{
+    const int64_t row = packed_row(conv), tap = round_up(conv->inputs, LANES);
+    const int64_t width = conv->axis[AXIS_W].kernel, height = conv->axis[AXIS_H].kernel;
+    const packing_job job = {
+        conv, {packed, conv->outputs * row, row, 1, {height * width * tap, width * tap, tap}}};
+    team_run(t, conv->groups * ceil_div(conv->outputs, LANES), pack_task, &job);
+    conv->w = job.packed;
+}
+
+void KERNEL(direct_forward)(direct_plan *plan, const team *t, real *packed)
 {
     team sized = *t;
     sized.workers = plan->workers;
     sized.on_demand = true;
+    if (plan->packed_elements)
+        pack_weights(&plan->conv, &sized, packed);
     team_run(&sized, item_count(plan), forward_task, plan);
 }

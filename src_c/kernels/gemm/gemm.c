@@ -55,7 +55,7 @@ static void cut_into_blocks(gemm_plan *plan, const gemm_problem *g, int workers)
     plan->column_blocks = ceil_div(vectors, widest);
     plan->row_blocks = 1;
     /* Cutting columns shares out the packing of b; cutting rows repeats it. */
-    if (g->batches < 4 * workers && vectors >= 2 * TILE_VECTORS * workers)
+    if (plan->pack_b && g->batches < 4 * workers && vectors >= 2 * TILE_VECTORS * workers)
         plan->column_blocks = round_up(plan->column_blocks, workers);
     const int64_t parts = parts_to_balance(g->batches * plan->column_blocks, workers);
     if (g->rows >= parts * FEW_ROWS)
