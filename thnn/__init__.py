@@ -24,11 +24,12 @@ except ImportError as error:
     ) from error
 
 if TYPE_CHECKING:
-    from thnn import nn, optim
+    from thnn import autograd, nn, ops, optim
 
 __all__ = [
     "Generator",
     "Tensor",
+    "autograd",
     "backend",
     "build_info",
     "default_generator",
@@ -37,6 +38,7 @@ __all__ = [
     "get_num_threads",
     "manual_seed",
     "nn",
+    "ops",
     "optim",
     "set_fast_convolution",
     "set_num_threads",

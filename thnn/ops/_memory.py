@@ -1,0 +1,58 @@
+"""Memory for the results of ops.
+
+Fresh memory costs a page fault every 4 KB, which is more than most ops cost. So each thread keeps
+the large blocks that it has handed out, and hands one out again once no array views it.
+"""
+
+import math
+import threading
+from typing import Any
+
+import numpy as np
+
+from thnn._typing import Array
+from thnn.dynamic import Tensor
+
+SMALL_BYTES = 1 << 16  # malloc recycles these by itself
+KEPT_BYTES = 1 << 28  # by a thread, in all
+KEPT_OF_A_SIZE = 16
+
+
+class Pool(threading.local):
+    def __init__(self) -> None:
+        self.blocks: dict[tuple[int, np.dtype[Any]], list[Tensor]] = {}
+        self.bytes = 0
+
+
+pool = Pool()
+
+
+def empty(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
+    """Return a C-contiguous array of any contents."""
+    count = math.prod(shape)
+    size = count * dtype.itemsize
+    if not SMALL_BYTES < size <= KEPT_BYTES or dtype not in (np.float32, np.float64, np.int64):
+        return np.empty(shape, dtype)
+    for block in pool.blocks.get((count, dtype), ()):
+        if not block._is_viewed():
+            return block.__array__().reshape(shape)
+
+    if pool.bytes + size > KEPT_BYTES:
+        pool.blocks.clear()
+        pool.bytes = 0
+    block = Tensor(dtype=dtype).resize_(count)
+    kept = pool.blocks.setdefault((count, dtype), [])
+    if len(kept) < KEPT_OF_A_SIZE:
+        kept.append(block)
+        pool.bytes += size
+    return block.__array__().reshape(shape)
+
+
+def empty_like(x: Array) -> Array:
+    return empty(x.shape, x.dtype)
+
+
+def zeros(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
+    array = empty(shape, dtype)
+    array.fill(0)
+    return array

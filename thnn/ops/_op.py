@@ -1,0 +1,143 @@
+"""What an op is, and the one hook through which other kinds of value take over its calls."""
+
+import functools
+import inspect
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from thnn._typing import Array
+
+Shape: TypeAlias = tuple[int, ...]
+
+Backward: TypeAlias = Callable[[Any], Any]
+"""Takes the gradient of the result, and returns that of the array, or a tuple with one for each.
+
+Each is an array, None for no gradient, or a function that computes it and is called only if it is
+needed. For an op with several results, the argument is a tuple. It must not be written to.
+"""
+
+Result: TypeAlias = tuple[Any, Backward | None]
+"""What a definition returns: its array or tuple of arrays, and None if nothing has a gradient."""
+
+NUMBERS = (bool, int, float)
+
+
+class Interceptor:
+    """A value that stands for an array: a traced value, a shape-typed tensor or a symbol."""
+
+    __slots__ = ()
+
+    _precedence = 0  # among an op's arguments, the highest takes the call
+
+    def _intercept(self, op: "Op", arrays: Sequence[Any], attributes: dict[str, Any]) -> Any:
+        """Return the result of `op(*arrays, **attributes)`."""
+        raise NotImplementedError
+
+
+class Wrapper(Interceptor):
+    """An interceptor that only dresses up another value, which may be a traced one."""
+
+    __slots__ = ()
+
+    def _unwrap(self) -> Any:
+        raise NotImplementedError
+
+    def _rewrap(self, value: Any) -> Any:
+        """Return a wrapper like this one around a value of the same shape."""
+        raise NotImplementedError
+
+
+def as_operand(value: Any) -> Array | float | None:
+    """Return an array, but leave None and Python numbers, which have no dtype to impose."""
+    if type(value) is np.ndarray or value is None or type(value) in NUMBERS:
+        return value
+    array = np.asarray(value)
+    if array.dtype.kind not in "biuf":
+        raise TypeError(f"got {type(value).__name__}, expected an array of real numbers")
+    return array
+
+
+class Op:
+    """A function of arrays, with its shape rule and its gradient.
+
+    Arrays are positional parameters of the definition, and attributes are keyword-only ones. The
+    shape rule gets the arrays' shapes (None for an absent one) and every attribute. It returns the
+    result's shape, or a list of them, and raises ValueError for whatever does not fit. It runs
+    before each call, so that a definition need not check again.
+    """
+
+    __name__: str
+
+    def __init__(self, definition: Callable[..., Result], shape: Callable[..., Any] | None) -> None:
+        functools.update_wrapper(self, definition)
+        self._definition, self._shape_rule = definition, shape
+        signature = inspect.signature(definition)
+        self.__signature__ = signature.replace(return_annotation=signature.empty)
+        parameters = signature.parameters.values()
+        self._arrays = [p.name for p in parameters if p.kind is p.POSITIONAL_OR_KEYWORD]
+        self._variadic = any(p.kind is p.VAR_POSITIONAL for p in parameters)
+        self._attributes = {p.name: p.default for p in parameters if p.kind is p.KEYWORD_ONLY}
+
+    def __call__(self, *arrays: Any, **attributes: Any) -> Any:
+        complete = self._variadic or len(arrays) == len(self._arrays)
+        if not complete or attributes.keys() - self._attributes.keys():
+            arrays, attributes = self._bind(arrays, attributes)
+        taker = None
+        for value in arrays:
+            if isinstance(value, Interceptor) and (
+                taker is None or value._precedence > taker._precedence
+            ):
+                taker = value
+        if taker is None:
+            return self._run(arrays, attributes)[0]
+        return taker._intercept(self, arrays, attributes)
+
+    def _bind(
+        self, arrays: tuple[Any, ...], keywords: dict[str, Any]
+    ) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        """Sort out arrays that were given by name or left out. Attributes left out stay so."""
+        try:
+            bound = self.__signature__.bind(*arrays, **keywords)
+        except TypeError as error:
+            raise TypeError(f"{self.__name__}: {error}") from None
+        attributes = {k: v for k, v in bound.arguments.items() if k in self._attributes}
+        bound.apply_defaults()
+        return bound.args, attributes
+
+    def _shape(self, shapes: Sequence[Shape | None], attributes: dict[str, Any]) -> Any:
+        """Return the shape of the result, or None if the op has no rule."""
+        settings = self._attributes | attributes
+        for name, value in settings.items():
+            if value is inspect.Parameter.empty:
+                raise TypeError(f"{self.__name__}: missing a required argument: {name!r}")
+        try:
+            return self._shape_rule and self._shape_rule(*shapes, **settings)
+        except ValueError as error:
+            raise ValueError(f"{self.__name__}: {error}") from None
+
+    def _run(self, values: Sequence[Any], attributes: dict[str, Any]) -> Result:
+        """Compute on plain values."""
+        try:
+            arrays = [as_operand(value) for value in values]
+        except TypeError as error:
+            raise TypeError(f"{self.__name__}: {error}") from None
+        self._shape([None if a is None else getattr(a, "shape", ()) for a in arrays], attributes)
+        return self._definition(*arrays, **attributes)
+
+    def __reduce__(self) -> str:
+        return self.__name__
+
+    def __repr__(self) -> str:
+        return f"<op {self.__name__}>"
+
+
+def op(*, shape: Callable[..., Any]) -> Callable[[Callable[..., Result]], Op]:
+    """Make an op of a definition."""
+    return lambda definition: Op(definition, shape)
+
+
+def same_shape(x: Shape, **_: Any) -> Shape:
+    """The shape rule of an elementwise function of one array."""
+    return x
