@@ -69,11 +69,14 @@ def vjp(f: Callable[..., Output], *args: Any) -> tuple[Output, Callable[[Any], t
             gradient = own_gradient(gradients, next(input_slots), taken)
             return Tensor(gradient) if isinstance(leaf, Tensor) else gradient
 
-        try:
-            map_tree(seed, output, grad_output)
-        except ValueError as error:
-            raise ValueError(f"pullback: grad_output does not match the output: {error}") from None
-        propagate(steps, gradients)
+        with np.errstate(all="ignore"):
+            try:
+                map_tree(seed, output, grad_output)
+            except ValueError as error:
+                raise ValueError(
+                    f"pullback: grad_output does not fit the output: {error}"
+                ) from None
+            propagate(steps, gradients)
         return tuple(map_tree(collect, form))
 
     return output, pullback

@@ -132,7 +132,7 @@ class Traced(Operators):
         return float(self._value.item())
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
-        if self._tape.recording:
+        if self._tape.recording and self.dtype.kind == "f":
             raise TypeError(
                 "NumPy cannot take a traced value, whose gradient would be lost: use thnn.ops, or "
                 "get the plain array with ops.block_grad"

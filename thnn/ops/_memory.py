@@ -56,3 +56,14 @@ def zeros(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
     array = empty(shape, dtype)
     array.fill(0)
     return array
+
+
+def converted(x: Array, dtype: np.dtype[Any] | None = None) -> Array:
+    """Return a C-contiguous copy, in another dtype if one is given."""
+    array = empty(x.shape, x.dtype if dtype is None else dtype)
+    array[...] = x
+    return array
+
+
+def contiguous(x: Array) -> Array:
+    return x if x.flags.c_contiguous else converted(x)

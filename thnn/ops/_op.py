@@ -3,7 +3,7 @@
 import functools
 import inspect
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 
@@ -16,6 +16,7 @@ Backward: TypeAlias = Callable[[Any], Any]
 
 Each is an array, None for no gradient, or a function that computes it and is called only if it is
 needed. For an op with several results, the argument is a tuple. It must not be written to.
+The caller silences NumPy's warnings, and converts each gradient to its array's dtype.
 """
 
 Result: TypeAlias = tuple[Any, Backward | None]
@@ -52,7 +53,7 @@ class Wrapper(Interceptor):
 def as_operand(value: Any) -> Array | float | None:
     """Return an array, but leave None and Python numbers, which have no dtype to impose."""
     if type(value) is np.ndarray or value is None or type(value) in NUMBERS:
-        return value
+        return cast("Array | float | None", value)
     array = np.asarray(value)
     if array.dtype.kind not in "biuf":
         raise TypeError(f"got {type(value).__name__}, expected an array of real numbers")
@@ -77,6 +78,7 @@ class Op:
         self.__signature__ = signature.replace(return_annotation=signature.empty)
         parameters = signature.parameters.values()
         self._arrays = [p.name for p in parameters if p.kind is p.POSITIONAL_OR_KEYWORD]
+        self._optional = {i for i, p in enumerate(parameters) if p.default is not p.empty}
         self._variadic = any(p.kind is p.VAR_POSITIONAL for p in parameters)
         self._attributes = {p.name: p.default for p in parameters if p.kind is p.KEYWORD_ONLY}
 
@@ -102,7 +104,7 @@ class Op:
             bound = self.__signature__.bind(*arrays, **keywords)
         except TypeError as error:
             raise TypeError(f"{self.__name__}: {error}") from None
-        attributes = {k: v for k, v in bound.arguments.items() if k in self._attributes}
+        attributes = {k: v for k, v in keywords.items() if k not in self._arrays}
         bound.apply_defaults()
         return bound.args, attributes
 
@@ -112,19 +114,27 @@ class Op:
         for name, value in settings.items():
             if value is inspect.Parameter.empty:
                 raise TypeError(f"{self.__name__}: missing a required argument: {name!r}")
+        if self._shape_rule is None:
+            return None
+        for position, shape in enumerate(shapes):
+            if shape is None and (self._variadic or position not in self._optional):
+                raise TypeError(f"{self.__name__}: argument {position} is None, expected an array")
         try:
-            return self._shape_rule and self._shape_rule(*shapes, **settings)
+            return self._shape_rule(*shapes, **settings)
         except ValueError as error:
             raise ValueError(f"{self.__name__}: {error}") from None
 
     def _run(self, values: Sequence[Any], attributes: dict[str, Any]) -> Result:
-        """Compute on plain values."""
+        """Compute on plain values. As in the routines, inf and NaN arise without a warning."""
         try:
             arrays = [as_operand(value) for value in values]
         except TypeError as error:
             raise TypeError(f"{self.__name__}: {error}") from None
         self._shape([None if a is None else getattr(a, "shape", ()) for a in arrays], attributes)
-        return self._definition(*arrays, **attributes)
+        if np.ndarray not in map(type, arrays):  # numbers have no array to take a dtype from
+            arrays = [None if a is None else np.asarray(a) for a in arrays]
+        with np.errstate(all="ignore"):
+            return self._definition(*arrays, **attributes)
 
     def __reduce__(self) -> str:
         return self.__name__

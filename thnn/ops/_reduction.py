@@ -1,0 +1,84 @@
+"""Sums, means and extremes."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from thnn._typing import Array
+from thnn.ops._indexing import picked
+from thnn.ops._memory import contiguous, empty
+from thnn.ops._op import Result, Shape, op
+from thnn.ops._rules import Integers, distinct_axes, floating_dtype, one_axis
+
+
+def reduced_shape(x: Shape, *, axis: Integers | None, keepdims: bool) -> Shape:
+    axes = distinct_axes(axis, len(x))
+    if keepdims:
+        return tuple(1 if each in axes else length for each, length in enumerate(x))
+    return tuple(length for each, length in enumerate(x) if each not in axes)
+
+
+def summed(
+    x: Array, axis: Integers | None, keepdims: bool, dtype: np.dtype[Any]
+) -> tuple[Array, Callable[[Array], Array]]:
+    shape, kept = x.shape, reduced_shape(x.shape, axis=axis, keepdims=True)
+    y = empty(reduced_shape(shape, axis=axis, keepdims=keepdims), dtype)
+    np.add.reduce(x, distinct_axes(axis, x.ndim), dtype, out=y, keepdims=bool(keepdims))
+    return y, lambda dy: np.broadcast_to(dy.reshape(kept), shape)
+
+
+@op(shape=reduced_shape)
+def sum(x: Array, *, axis: Integers | None = None, keepdims: bool = False) -> Result:
+    """The sum over the given axes, or over all. Booleans are counted in int64."""
+    return summed(x, axis, keepdims, np.dtype(np.int64) if x.dtype == bool else x.dtype)
+
+
+@op(shape=reduced_shape)
+def mean(x: Array, *, axis: Integers | None = None, keepdims: bool = False) -> Result:
+    """The mean over the given axes, or over all. It is NaN where there are no elements."""
+    count, dtype = math.prod(x.shape[i] for i in distinct_axes(axis, x.ndim)), floating_dtype(x)
+    wide = np.promote_types(dtype, np.float32)  # a sum or a count soon overflows float16
+    y, spread = summed(x, axis, keepdims, wide)
+    y /= count
+    return y.astype(dtype, copy=False), lambda dy: spread(np.divide(dy, count, dtype=wide))
+
+
+def extreme_shape(x: Shape, *, axis: int | None, keepdims: bool) -> Shape:
+    if (math.prod(x) if axis is None else x[one_axis(axis, len(x))]) == 0:
+        raise ValueError(f"x has shape {x}, expected at least one element to choose from")
+    return reduced_shape(x, axis=axis, keepdims=keepdims)
+
+
+def extreme(find: Callable[..., Any], x: Array, axis: int | None, keepdims: bool) -> Result:
+    shape = x.shape
+    result_shape = reduced_shape(shape, axis=axis, keepdims=keepdims)
+    x, axis = (contiguous(x).ravel(), 0) if axis is None else (x, axis % x.ndim)
+    y, backward = picked(x, find(x, axis, keepdims=True), axis, result_shape)
+    return y, lambda dy: backward(dy).reshape(shape)
+
+
+@op(shape=extreme_shape)
+def min(x: Array, *, axis: int | None = None, keepdims: bool = False) -> Result:
+    """The least element along an axis, or of all. On a tie, the first takes the whole gradient."""
+    return extreme(np.argmin, x, axis, keepdims)
+
+
+@op(shape=extreme_shape)
+def max(x: Array, *, axis: int | None = None, keepdims: bool = False) -> Result:
+    """The greatest element along an axis, or of all. On a tie, the first takes the gradient."""
+    return extreme(np.argmax, x, axis, keepdims)
+
+
+@op(shape=extreme_shape)
+def argmax(x: Array, *, axis: int | None = None, keepdims: bool = False) -> Result:
+    """The position of the first greatest element, in the dtype of `x`; flat if there is no axis.
+
+    A position that the dtype cannot hold, such as an odd one past 2**24 in float32, is an error.
+    """
+    found = np.asarray(np.argmax(x, axis, keepdims=bool(keepdims)))
+    y = found.astype(x.dtype)
+    if (y != found).any():
+        raise ValueError(f"argmax: {x.dtype} cannot hold the position {found[y != found][0]}")
+    return y, None
