@@ -1,0 +1,196 @@
+"""Softmax and its relatives."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from thnn import backend
+from thnn._typing import Array
+from thnn.ops._memory import empty_like
+from thnn.ops._op import Result, Shape, op
+from thnn.ops._routine import Pair, fill, floating, like
+from thnn.ops._settings import require, require_choice, require_shape, with_axis
+
+
+def normalize(x: Array, axis: int | None, *, log: bool = False) -> Pair:
+    """Softmax or its logarithm, along an axis or over all elements."""
+    forward = backend.LogSoftMax_updateOutput if log else backend.SoftMax_updateOutput
+    gradient = backend.LogSoftMax_updateGradInput if log else backend.SoftMax_updateGradInput
+    shape = x.shape
+    if axis is None:
+        x, axis = x.reshape(-1), 0
+    y = fill(x.shape, x, forward, axis)
+
+    def backward(dy: Array) -> Array:
+        dx = empty_like(y)
+        gradient(None, dy.reshape(y.shape), dx, y, axis)
+        return dx.reshape(shape)
+
+    return y.reshape(shape), backward
+
+
+def softmax_shape(
+    x: Shape, length: Shape | None = None, *, axis: int | None, temperature: float | None = None
+) -> Shape:
+    require_shape("length", length, () if axis is None else with_axis(x, axis))
+    if temperature is not None:
+        require(abs(temperature) > 0, "temperature", temperature, "a number other than 0")
+    return x
+
+
+def beyond(length: Array, shape: Shape, axis: int | None) -> Array:
+    """Return a mask of the positions that `length` leaves out."""
+    if axis is None:
+        return np.arange(math.prod(shape)).reshape(shape) >= length
+    return np.moveaxis(np.arange(shape[axis]) >= np.expand_dims(length, -1), -1, axis)
+
+
+@op(shape=softmax_shape)
+def softmax(
+    x: Array,
+    length: Array | None = None,
+    *,
+    axis: int | None = -1,
+    temperature: float | None = None,
+) -> Result:
+    """`exp(x) / sum(exp(x))` along `axis`, or over all elements if it is None, without overflow.
+
+    `x` is first divided by `temperature`, if given. `length` holds integers, in `x`'s shape without
+    the axis: positions from there on are left out, and give 0.
+    """
+    x = floating(x)
+    if length is None and temperature is None:
+        y, gradient = normalize(x, axis)
+        return y, lambda dy: (gradient(dy), None)
+
+    divisor = x.dtype.type(1 if temperature is None else temperature)
+    left_out = False if length is None else beyond(length, x.shape, axis)
+
+    def rescale(values: Array, filler: float) -> Any:
+        result = np.divide(values, divisor, out=empty_like(values))
+        np.copyto(result, filler, where=left_out)
+        return result
+
+    y, gradient = normalize(rescale(x, -np.inf), axis)
+    np.copyto(y, 0, where=left_out)  # a length of 0 has given NaN
+    return y, lambda dy: (gradient(rescale(dy, 0)), None)
+
+
+@op(shape=softmax_shape)
+def log_softmax(x: Array, *, axis: int | None = -1) -> Result:
+    """`x - log(sum(exp(x)))` along `axis`, or over all elements if it is None, without overflow."""
+    return normalize(floating(x), axis, log=True)
+
+
+def logsumexp_shape(x: Shape) -> Shape:
+    if 0 in x:
+        raise ValueError(f"x has shape {x}, expected at least one element")
+    return ()
+
+
+@op(shape=logsumexp_shape)
+def logsumexp(x: Array) -> Result:
+    """`log(sum(exp(x)))` over all elements, without overflow. It is `-inf` if they all are."""
+    x = floating(x)
+    peak = x.argmax()
+    y = np.array(x.flat[peak])
+    if np.isfinite(y):
+        y -= normalize(x, None, log=True)[0].flat[peak]
+
+    def backward(dy: Array) -> Array:
+        dx = normalize(x, None)[0]
+        dx *= dy
+        return dx
+
+    return y, backward
+
+
+def softmax_output_shape(
+    x: Shape,
+    label: Shape,
+    *,
+    multi_output: bool,
+    preserve_shape: bool,
+    normalization: str,
+    smooth_alpha: float,
+    **_: Any,
+) -> Shape:
+    require_choice("normalization", normalization, ("null", "batch", "valid"))
+    require(0 <= smooth_alpha <= 1, "smooth_alpha", smooth_alpha, "a number from 0 to 1")
+    if len(x) != 2 and not (multi_output or preserve_shape):
+        raise ValueError(f"x has shape {x}, expected a matrix, multi_output or preserve_shape")
+    indices = with_axis(x, 1 if multi_output else -1)
+    if label not in (indices, x):
+        raise ValueError(f"label has shape {label}, expected {indices} or {x}")
+    return x
+
+
+def one_hot(label: Array, classes: int, ignored: Array, alpha: float) -> Array:
+    """Return the smoothed distribution of each label, along a new last axis."""
+    hot = np.expand_dims(np.trunc(label), -1) == np.arange(classes)
+    stray = ~(hot.any(axis=-1) | ignored)
+    if stray.any():
+        raise IndexError(
+            f"softmax_output: label holds {label[stray][0]}, expected a class from 0 to "
+            f"{classes - 1} or ignore_label"
+        )
+    return np.where(hot, 1 - alpha, alpha / max(classes - 1, 1))
+
+
+@op(shape=softmax_output_shape)
+def softmax_output(
+    x: Array,
+    label: Array,
+    *,
+    grad_scale: float = 1.0,
+    ignore_label: float = -1,
+    use_ignore: bool = False,
+    multi_output: bool = False,
+    preserve_shape: bool = False,
+    normalization: str = "null",
+    out_grad: bool = False,
+    smooth_alpha: float = 0.0,
+) -> Result:
+    """The softmax `s` of `x`, with the gradient of a cross-entropy loss, as in MXNet.
+
+    The classes lie along axis 1 of a matrix. Other ranks need `multi_output` (axis 1) or
+    `preserve_shape` (the last axis). `label` holds class indices, in `x`'s shape without that axis.
+    Only the backward pass reads it, and raises IndexError for one that is neither a class nor
+    `ignore_label`.
+
+    The gradient of `x` is `(s - onehot(label)) * grad_scale / divisor`. It ignores the gradient of
+    the result, unless `out_grad` asks to multiply by it. By `normalization`, the divisor is
+
+    - "null": 1, or with `multi_output` the number of labels in a sample;
+    - "batch": the number of labels;
+    - "valid": the number of labels other than `ignore_label`, and at least 1.
+
+    `use_ignore` zeroes the gradient where the label is `ignore_label`. Except with `multi_output`,
+    `smooth_alpha` is taken from the label's class and shared among the others. A `label` of `x`'s
+    own shape is a distribution, and gives the gradient `(s - label) * grad_scale`.
+    """
+    axis, label = 1 if multi_output else -1, np.asarray(label)
+    s = normalize(floating(x), axis)[0]
+
+    def backward(dy: Array) -> tuple[Array, None]:
+        dx, divisor = empty_like(s), 1
+        if label.shape == s.shape:
+            np.subtract(s, like(s, label), out=dx)
+        else:
+            ignored = label == ignore_label
+            target = one_hot(label, s.shape[axis], ignored, 0 if multi_output else smooth_alpha)
+            np.subtract(s, np.moveaxis(target, -1, axis), out=dx)
+            if use_ignore:
+                np.copyto(dx, 0, where=np.expand_dims(ignored, axis))
+            divisor = {
+                "null": math.prod(label.shape[1:]) if multi_output else 1,
+                "batch": label.size,
+                "valid": label.size - int(np.count_nonzero(ignored)),
+            }[normalization]
+        dx *= grad_scale / max(divisor, 1)
+        if out_grad:
+            dx *= dy
+        return dx, None
+
+    return s, backward
