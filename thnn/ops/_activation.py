@@ -37,12 +37,16 @@ def from_output(routine: Routine, y: Array, *settings: Any) -> Callable[[Array],
 @op(shape=same_shape)
 def abs(x: Array) -> Result:
     """Absolute value of each element. The slope at 0 is 1."""
+    if x.dtype.kind in "iu":
+        return np.abs(x), None
     return forward(backend.Abs_updateOutput, x), from_input(backend.Abs_updateGradInput, x)
 
 
 @op(shape=same_shape)
 def square(x: Array) -> Result:
     """Square of each element."""
+    if x.dtype.kind in "iu":
+        return np.square(x), None
     return forward(backend.Square_updateOutput, x), from_input(backend.Square_updateGradInput, x)
 
 
@@ -84,6 +88,8 @@ def threshold(x: Array, *, threshold: float, value: float) -> Result:
 @op(shape=same_shape)
 def relu(x: Array) -> Result:
     """`max(x, 0)`. The slope at 0 is 0."""
+    if x.dtype.kind in "iu":
+        return np.maximum(x, x.dtype.type(0)), None
     y = forward(backend.Threshold_updateOutput, x, 0.0, 0.0, False)
     # y is positive where x is, and the next op is likely to keep it anyway.
     return y, from_input(backend.Threshold_updateGradInput, y, 0.0, 0.0, False)

@@ -79,11 +79,9 @@ def nll_loss_shape(log_probabilities: Shape, labels: Shape) -> Shape:
 
 
 def class_indices(labels: Any) -> Array:
-    given = np.reshape(labels, -1)
-    if given.dtype.kind == "i":
-        return given.astype(np.int64, copy=False)
-    indices = given.astype(np.int64)
-    if (stray := indices != given).any():
+    given = np.asarray(labels).reshape(-1)
+    indices = given.astype(np.int64, copy=False)
+    if (stray := (indices != given) | (indices == NO_LABEL)).any():
         raise IndexError(f"nll_loss: labels holds {given[stray][0]}, expected a class index")
     return indices
 
