@@ -26,6 +26,8 @@ def gradcheck(
     """
     random = np.random.default_rng(0)
     point = map_tree(widen, args)
+    if not any(array.dtype.kind == "f" for array in leaves(point)):
+        raise ValueError("gradcheck: no argument is floating, so there is nothing to check")
     output, pullback = vjp(f, *point)
     weights = map_tree(lambda y: random.standard_normal(np.shape(y)), output)
 

@@ -52,10 +52,12 @@ def vjp(f: Callable[..., Output], *args: Any) -> tuple[Output, Callable[[Any], t
     # A value that escaped from f holds the tape, and should not keep every step's arrays with it.
     steps, tape.steps = tape.steps, []
     form = map_tree(lambda leaf: leaf, args)
+    # A user's backward may return its input or its output as the gradient.
+    given_memory = {memory_of(x._value) for x in leaves(traced) + results if isinstance(x, Traced)}
 
     def pullback(grad_output: Any) -> tuple[Any, ...]:
         gradients: dict[int, Array] = {}
-        taken: set[int] = set()
+        taken = set(given_memory)
         output_slots, input_slots = iter(outputs), iter(inputs)
 
         def seed(result: Any, gradient: Any) -> Any:
@@ -100,7 +102,7 @@ def value_and_grad(
 
     That is with respect to the positional argument `argnums`, or a tuple for a sequence of them.
     """
-    wanted = [argnums] if isinstance(argnums, int) else list(argnums)
+    wanted = list(argnums) if isinstance(argnums, Sequence) else [argnums]
 
     def evaluate(*args: Any, **keywords: Any) -> tuple[Output, Any]:
         positions = {i % len(args) for i in wanted if -len(args) <= i < len(args)}
@@ -120,7 +122,7 @@ def value_and_grad(
         if len(shapes) != 1 or np.prod(shapes[0]) != 1:
             raise ValueError(f"the function returned shapes {shapes}, expected one number; use vjp")
         gradients = pullback(map_tree(np.ones_like, value))
-        return value, gradients[0] if isinstance(argnums, int) else gradients
+        return value, gradients if isinstance(argnums, Sequence) else gradients[0]
 
     return evaluate
 

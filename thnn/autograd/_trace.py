@@ -129,13 +129,13 @@ class Traced(Operators):
         return bool(self._value)
 
     def __float__(self) -> float:
-        return float(self._value.item())
+        return float(self.__array__().item())
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         if self._tape.recording and self.dtype.kind == "f":
             raise TypeError(
-                "NumPy cannot take a traced value, whose gradient would be lost: use thnn.ops, or "
-                "get the plain array with ops.block_grad"
+                "converting a traced value would lose its gradient: use thnn.ops instead of NumPy "
+                "and math, or get the plain array with ops.block_grad"
             )
         return self._value.__array__(dtype).copy() if copy else self._value.__array__(dtype)
 

@@ -23,11 +23,10 @@ def copy(x: Array) -> Result:
 def copyto(dst: Destination, src: Any) -> Destination:
     """Overwrite `dst` with `src`, which is broadcast, and return it. For plain values only."""
     try:
-        target, source = as_operand(dst), as_operand(src)
-        if not isinstance(target, np.ndarray) or (target is not dst and target.flags.owndata):
+        if isinstance(dst, np.generic) or not hasattr(dst, "__array__"):  # NumPy would copy it
             raise TypeError(f"dst is a {type(dst).__name__}, expected an array or a tensor")
         with np.errstate(all="ignore"):
-            np.copyto(target, source)  # type: ignore[arg-type]  # NumPy refuses None
+            np.copyto(np.asarray(as_operand(dst)), np.asarray(as_operand(src)))
     except TypeError as error:
         raise TypeError(f"copyto: {error}") from None
     except ValueError as error:

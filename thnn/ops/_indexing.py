@@ -49,6 +49,8 @@ def index(x: Array, *, key: Any) -> Result:
     parts, shape = key if isinstance(key, tuple) else (key,), x.shape
     if all(map(is_basic, parts)):
         return np.asarray(x[key]), lambda dy: placed(dy, key, shape)
+    # A ufunc, unlike a subscript, refuses tensors and traced integers.
+    key = tuple(np.asarray(part) if hasattr(part, "__array__") else part for part in parts)
 
     def backward(dy: Array) -> Array:
         dx = zeros(shape, dy.dtype)

@@ -52,11 +52,12 @@ class Wrapper(Interceptor):
 
 def as_operand(value: Any) -> Array | float | None:
     """Return an array, but leave None and Python numbers, which have no dtype to impose."""
-    if type(value) is np.ndarray or value is None or type(value) in NUMBERS:
+    if value is None or type(value) in NUMBERS:
         return cast("Array | float | None", value)
     array = np.asarray(value)
     if array.dtype.kind not in "biuf":
-        raise TypeError(f"got {type(value).__name__}, expected an array of real numbers")
+        kind = array.dtype if isinstance(value, np.ndarray) else type(value).__name__
+        raise TypeError(f"got {kind}, expected an array of real numbers")
     return array
 
 
