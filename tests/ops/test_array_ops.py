@@ -1,6 +1,7 @@
 """The ops that have a counterpart in NumPy, on shapes, strides and dtypes beyond the recorded."""
 
 import pickle
+import re
 from functools import partial
 
 import numpy as np
@@ -9,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis.extra import numpy as strategies
 
 import thnn
+from tests.support import ROOT
 from thnn import ops
 from thnn.autograd import grad, gradcheck, vjp
 
@@ -316,3 +318,9 @@ def test_bad_calls(call, error, message):
     with pytest.raises(error, match=message):
         call(x)
     assert x.tolist() == [1, 1, 1]
+
+
+def test_the_manual_lists_every_op():
+    table = (ROOT / "docs" / "autograd.md").read_text("utf-8").partition("## The ops")[2]
+    first_column = "".join(re.findall(r"^\|[^|]*", table, re.M))
+    assert sorted(re.findall(r"`(\w+)", first_column)) == sorted(ops.__all__)
