@@ -166,11 +166,18 @@ cdef bind_output(Call *call, value, const char *name, thnn_tensor **bound):
         return array
     cdef Lease lease = Lease.__new__(Lease)
     lease.tensor, lease.before = value, array
+    bound[0].resize = resize_tensor
+    cdef Tensor earlier
     cdef int other
     for other in range(call.count - 1):
-        if call.tensors[other].owner and (<Lease>call.tensors[other].owner).tensor is value:
+        if not call.tensors[other].owner:
+            continue
+        earlier = (<Lease>call.tensors[other].owner).tensor
+        if earlier is value:
             raise refusal(ValueError, call, name, "is the same Tensor as another output")
-    bound[0].resize = resize_tensor
+        if earlier.storage is not None and earlier.storage is lease.tensor.storage:
+            # Growing one would move the storage from under the other.
+            bound[0].resize = call.tensors[other].resize = NULL
     bound[0].owner = <void *>lease
     return lease
 
