@@ -24,7 +24,7 @@ except ImportError as error:
     ) from error
 
 if TYPE_CHECKING:
-    from thnn import autograd, nn, ops, optim
+    from thnn import autograd, digits, nn, ops, optim, static
 
 __all__ = [
     "Generator",
@@ -33,6 +33,7 @@ __all__ = [
     "backend",
     "build_info",
     "default_generator",
+    "digits",
     "get_include",
     "get_library_dir",
     "get_num_threads",
@@ -42,6 +43,7 @@ __all__ = [
     "optim",
     "set_fast_convolution",
     "set_num_threads",
+    "static",
 ]
 
 try:
