@@ -30,10 +30,7 @@ def make_steps() -> tuple[Step, Step]:
         parameter[...] = np.reshape(initial, parameter.shape)
 
     def static_step() -> float:
-        nonlocal weights
-        batch = typed_cnn.Images(images), typed_cnn.Labels(labels)
-        weights, loss = typed_cnn.step(weights, *batch, RATE)
-        return loss
+        return typed_cnn.step(weights, typed_cnn.Images(images), typed_cnn.Labels(labels), RATE)
 
     def nn_step() -> float:
         net.zeroGradParameters()

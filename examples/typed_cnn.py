@@ -69,10 +69,13 @@ def loss(w: Weights, images: Images, labels: Labels) -> Tensor[()]:
     return static.nll_loss(predict(w, images), labels)
 
 
-def step(w: Weights, images: Images, labels: Labels, rate: float) -> tuple[Weights, float]:
-    """Return the weights after one step of gradient descent, and the loss before it."""
+def step(w: Weights, images: Images, labels: Labels, rate: float) -> float:
+    """Move the weights down the gradient, in place, and return the loss before the move."""
     value, gradients = autograd.value_and_grad(loss)(w, images, labels)
-    return Weights._make(x - dx * rate for x, dx in zip(w, gradients, strict=True)), float(value)
+    for weight, gradient in zip(map(np.asarray, w), map(np.asarray, gradients), strict=True):
+        gradient *= rate
+        weight -= gradient
+    return float(value)
 
 
 def train(digits: Digits, generator: thnn.Generator) -> Weights:
@@ -84,8 +87,7 @@ def train(digits: Digits, generator: thnn.Generator) -> Weights:
             done = (epoch + start / len(order)) / EPOCHS
             rate = PEAK_RATE * min(done / 0.1, (1 - done) / 0.9)
             chosen = order[start : start + BATCH]
-            w, value = step(w, Images(images[chosen]), Labels(digits.labels[chosen]), rate)
-            losses.append(value)
+            losses.append(step(w, Images(images[chosen]), Labels(digits.labels[chosen]), rate))
         print(f"epoch {epoch + 1:2}  loss {np.mean(losses):.3f}")
     return w
 

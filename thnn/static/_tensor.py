@@ -257,8 +257,8 @@ def typed(op: Op, *arrays: Any, **attributes: Any) -> AnyTensor:
 
 def elementwise(op: Op, a: Any, b: Any) -> AnyTensor:
     """Call an op on equal shapes or a number: broadcasting would hide the errors types are for."""
-    shapes = [np.shape(x) for x in (a, b) if isinstance(x, Tensor) or np.shape(x)]
-    if shapes[0] != shapes[-1]:
+    shapes = [np.shape(x) for x in (a, b) if isinstance(x, Tensor) or np.ndim(x)]
+    if len(set(shapes)) > 1:
         raise ValueError(
             f"{op.__name__}: the shapes are {shapes[0]} and {shapes[1]}, expected them equal"
         )
