@@ -8,8 +8,10 @@ import re
 import sys
 import time
 import timeit
+from collections.abc import Callable
 from multiprocessing.connection import Connection
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -35,6 +37,14 @@ def bare_timer(call: Call) -> timeit.Timer:
 def status_bytes(field: str) -> int:
     status = Path("/proc/self/status").read_text("utf-8")
     return 1024 * int(re.findall(rf"{field}:\s*(\d+) kB", status)[0])
+
+
+def peak_growth(action: Callable[[], list[Any]]) -> tuple[list[Any], int]:
+    """Return what an action returns, and by how many bytes it raised resident memory at most."""
+    ctypes.CDLL(None).malloc_trim(0)
+    Path("/proc/self/clear_refs").write_text("5", "utf-8")  # resets the peak
+    before = status_bytes("VmRSS")
+    return action(), status_bytes("VmHWM") - before
 
 
 class Worker:
@@ -73,15 +83,12 @@ class Worker:
     def extra_memory(self) -> int:
         """Return the peak of resident bytes in a first call, beyond its arguments and results."""
         call = self.contender.prepare(self.workload)
-        ctypes.CDLL(None).malloc_trim(0)
-        Path("/proc/self/clear_refs").write_text("5", "utf-8")  # resets the peak
-        before = status_bytes("VmRSS")
-        first = [np.asarray(result) for result in self.contender.run_cold(call)]
-        peak = status_bytes("VmHWM")
+        results, grown = peak_growth(lambda: self.contender.run_cold(call))
+        first = [np.asarray(result) for result in results]
         # A result that moves between calls is one that the call allocates.
         pairs = zip(first, map(np.asarray, call.run()), strict=True)
         allocated = sum(old.nbytes for old, new in pairs if not np.may_share_memory(old, new))
-        return max(0, peak - before - allocated)
+        return max(0, grown - allocated)
 
 
 def serve(contender: str, connection: Connection) -> None:

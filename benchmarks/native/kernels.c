@@ -181,6 +181,32 @@ static thnn_status normalize(job *j)
                                                 &j->mean, &j->spread, true, 0.1, 1e-5);
 }
 
+/* An output that is `stride` times as large, with `padding` around it. */
+static void enlarged(job *j)
+{
+    const kernel *k = j->kernel;
+    const int64_t *in = k->shape;
+    j->x = floats(j, in);
+    j->y = floats(j, SHAPE(in[0], in[1], in[2] * k->stride + 2 * k->padding,
+                           in[3] * k->stride + 2 * k->padding));
+}
+
+static thnn_status nearest(job *j)
+{
+    return thnn_SpatialUpSamplingNearest_updateOutput(&j->x, &j->y, j->kernel->stride);
+}
+
+static thnn_status bilinear(job *j)
+{
+    return thnn_SpatialUpSamplingBilinear_updateOutput(&j->x, &j->y, j->y.size[2], j->y.size[3]);
+}
+
+static thnn_status reflect(job *j)
+{
+    const int64_t pad = j->kernel->padding;
+    return thnn_SpatialReflectionPadding_updateOutput(&j->x, &j->y, pad, pad, pad, pad);
+}
+
 /* After the input's shape come the output planes, the window, its stride and its padding. */
 const kernel kernels[] = {
     {"GEMM", product, gemm, {2048, 2048}, .planes = 2048},
@@ -213,5 +239,8 @@ const kernel kernels[] = {
     {"MaxPool 3x3/2", indexed_windows, max_pool, {2, 64, 112, 112}, 64, 3, 2, 1},
     {"AveragePool 3x3", windows, average_pool, {2, 192, 35, 35}, 192, 3, 1, 1},
     {"BatchNorm", statistics, normalize, .shape = {8, 64, 56, 56}},
+    {"Nearest x2", enlarged, nearest, {2, 256, 25, 38}, .stride = 2},
+    {"Bilinear x2", enlarged, bilinear, {2, 128, 32, 32}, .stride = 2},
+    {"ReflectionPad", enlarged, reflect, {2, 128, 64, 64}, .stride = 1, .padding = 1},
 };
 const size_t kernel_count = COUNT(kernels);
