@@ -1,5 +1,6 @@
-"""Torch7's optimisers. Each is called as `method(opfunc, x, config, state)` and takes one step."""
+"""Torch7's optimisers, called as `method(opfunc, x, config, state)`, and its training records."""
 
-from thnn.optim._sgd import sgd
+from thnn.optim._adaptive import adadelta, adagrad, adam, adamax, rmsprop, rprop
+from thnn.optim._sgd import asgd, nag, sgd
 
-__all__ = ["sgd"]
+__all__ = ["adadelta", "adagrad", "adam", "adamax", "asgd", "nag", "rmsprop", "rprop", "sgd"]
