@@ -11,16 +11,17 @@ def map_tree(function: Callable[..., Any], tree: Any, *others: Any) -> Any:
     if tree is None:
         return None
     if isinstance(tree, Wrapper):
-        bare = (other._unwrap() if isinstance(other, Wrapper) else other for other in others)
-        return tree._rewrap(function(tree._unwrap(), *bare))
+        if others:
+            others = tuple(each._unwrap() if isinstance(each, Wrapper) else each for each in others)
+        return tree._rewrap(function(tree._unwrap(), *others))
     if isinstance(tree, dict):
         for other in others:
             if not isinstance(other, dict) or other.keys() != tree.keys():
                 raise ValueError(f"expected a dict with the keys {list(tree)}")
         return {k: map_tree(function, v, *(other[k] for other in others)) for k, v in tree.items()}
-    if isinstance(tree, list | tuple):
+    if isinstance(tree, (list, tuple)):
         for other in others:
-            if not isinstance(other, list | tuple) or len(other) != len(tree):
+            if not isinstance(other, (list, tuple)) or len(other) != len(tree):
                 raise ValueError(f"expected a list or tuple of {len(tree)}")
         items = [map_tree(function, *branches) for branches in zip(tree, *others, strict=True)]
         if hasattr(tree, "_fields"):
@@ -30,11 +31,10 @@ def map_tree(function: Callable[..., Any], tree: Any, *others: Any) -> Any:
 
 
 def leaves(tree: Any) -> list[Any]:
-    found: list[Any] = []
-
-    def collect(leaf: Any) -> Any:
-        found.append(leaf)
-        return leaf
-
-    map_tree(collect, tree)
-    return found
+    """Return the leaves in the order in which `map_tree` visits them."""
+    if isinstance(tree, Wrapper):
+        return [tree._unwrap()]
+    if isinstance(tree, (list, tuple, dict)):
+        branches = tree.values() if isinstance(tree, dict) else tree
+        return [leaf for branch in branches for leaf in leaves(branch)]
+    return [] if tree is None else [tree]

@@ -22,9 +22,11 @@ def integer(name: str, value: Any) -> int:
 
 
 def integers(name: str, values: Integers) -> tuple[int, ...]:
-    several = isinstance(values, tuple | list) or np.ndim(values) > 0
+    if type(values) is int:
+        return (values,)
+    several = isinstance(values, (tuple, list)) or np.ndim(values) > 0
     items: Any = values if several else (values,)
-    return tuple(integer(name, value) for value in items)
+    return tuple([value if type(value) is int else integer(name, value) for value in items])
 
 
 def one_axis(axis: int, rank: int) -> int:
