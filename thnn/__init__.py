@@ -24,7 +24,7 @@ except ImportError as error:
     ) from error
 
 if TYPE_CHECKING:
-    from thnn import autograd, digits, nn, ops, optim, static
+    from thnn import autograd, digits, nn, ops, optim, static, t7
 
 __all__ = [
     "Generator",
@@ -44,6 +44,7 @@ __all__ = [
     "set_fast_convolution",
     "set_num_threads",
     "static",
+    "t7",
 ]
 
 try:

@@ -1,0 +1,11 @@
+"""Torch7's `.t7` files: tables, tensors and whole models, read without running their code."""
+
+from thnn.t7._format import FormatError
+from thnn.t7._load import load
+from thnn.t7._placeholders import LuaFunction, TableKey, UnknownModule, UnknownObject
+
+__all__ = ["FormatError", "LuaFunction", "TableKey", "UnknownModule", "UnknownObject", "load"]
+
+# Pickles name a class by its module, and must outlive any regrouping of the private ones.
+for _name in __all__:
+    globals()[_name].__module__ = __name__

@@ -1,0 +1,201 @@
+"""From bytes to tables and records that are still as Lua had them."""
+
+import io
+import math
+import re
+from dataclasses import dataclass, field
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from thnn._typing import Array
+from thnn.t7._format import (
+    MAX_DIMENSIONS,
+    STORAGES,
+    TENSORS,
+    WITHOUT_BODY,
+    FormatError,
+    Tag,
+    Task,
+    run,
+)
+from thnn.t7._placeholders import LuaFunction
+from thnn.t7._source import AsciiSource, BinarySource
+
+LOOKALIKES = {
+    rb"PK\x03\x04": "a zip archive, such as a PyTorch checkpoint or an .npz file",
+    rb"\x80[\x02-\x05]": "a Python pickle, such as a PyTorch checkpoint",
+    rb"\x89HDF": "an HDF5 file",
+    rb"\x93NUMPY": "a NumPy .npy file",
+    rb"\x1f\x8b": "compressed with gzip",
+    rb"version https://git-lfs": "a Git LFS pointer; `git lfs pull` fetches the real file",
+    rb"\0\0\0[\x01-\x08]": "a big-endian file",
+    rb"[\t\n\r -~]+\Z": "text",
+    rb"\Z": "empty",
+}
+
+
+@dataclass(eq=False)
+class Table:
+    """Whether this is a list or a dict shows only at its end, and a cycle may need it sooner."""
+
+    pairs: list[tuple[Any, Any]] = field(default_factory=list)
+    may_be_list: bool = True
+
+    def get(self, key: str | int) -> Any:
+        return next((v for k, v in self.pairs if type(k) is type(key) and k == key), None)
+
+
+@dataclass(eq=False)
+class Record:
+    """An object other than a tensor or a storage."""
+
+    name: str
+    version: int
+    body: Any = None
+
+
+Node = Table | Record | LuaFunction
+
+
+def decode(text: bytes) -> str | bytes:
+    try:
+        return text.decode()
+    except UnicodeDecodeError:
+        return text
+
+
+class Parser:
+    """Reads one value, and lists in `nodes` all that can hold others, each after its contents."""
+
+    def __init__(self, source: BinarySource) -> None:
+        self.source = source
+        self.seen: dict[int, Any] = {}
+        self.nodes: list[Node] = []
+
+    def value(self) -> Task:
+        source = self.source
+        match tag := source.integer():
+            case Tag.NIL:
+                return None
+            case Tag.NUMBER:
+                number = source.double()
+                return int(number) if number.is_integer() else number
+            case Tag.STRING:
+                return decode(source.text())
+            case Tag.BOOLEAN:
+                return source.integer() == 1
+            case Tag.OLDEST_FUNCTION:
+                return (yield from self.function(None, tag))
+            case Tag.TABLE | Tag.OBJECT | Tag.OLD_FUNCTION | Tag.FUNCTION:
+                index = source.integer()
+            case _:
+                raise source.error(f"{tag} is not the tag of any value")
+        if index in self.seen:
+            return self.seen[index]
+        if tag == Tag.TABLE:
+            return (yield from self.table(index, source.integer()))
+        if tag == Tag.OBJECT:
+            return (yield from self.instance(index))
+        return (yield from self.function(index, tag))
+
+    def table(self, index: int, count: int, keyed: bool = True) -> Task:
+        table = self.seen[index] = Table()
+        for position in range(self.source.expect(count, 2)):
+            key = (yield self.value()) if keyed else position + 1
+            if key is None:
+                raise self.source.error("a table has nil as a key")
+            table.pairs.append((key, (yield self.value())))
+        self.nodes.append(table)
+        return table
+
+    def function(self, index: int | None, tag: int) -> Task:
+        function = LuaFunction(self.source.text(), None, tag)
+        if index is not None:
+            self.seen[index] = function
+        function.upvalues = yield self.value()
+        self.nodes.append(function)
+        return function
+
+    def instance(self, index: int) -> Task:
+        text, version = self.source.text(), 0
+        if stated := re.fullmatch(rb"V (\d{1,9})", text):
+            text, version = self.source.text(), int(stated[1])
+        name = text.decode(errors="replace")
+        if name in STORAGES:
+            self.seen[index] = self.source.array(self.source.long(), STORAGES[name])
+        elif name in TENSORS:
+            self.seen[index] = yield from self.tensor(TENSORS[name])
+        elif name in ("tds.Hash", "tds.Vec"):
+            table = yield from self.table(index, self.source.long(), keyed=name == "tds.Hash")
+            table.may_be_list = name == "tds.Vec"
+        else:
+            record = self.seen[index] = Record(name, version)
+            if name == "nn.GPU" or (name == "nn.DataParallelTable" and version >= 2):
+                yield self.value()  # which devices to use
+            if name not in WITHOUT_BODY:
+                record.body = yield self.value()
+            self.nodes.append(record)
+        return self.seen[index]
+
+    def tensor(self, dtype: np.dtype[Any]) -> Task:
+        source = self.source
+        ndim = source.integer()
+        if not 0 <= ndim <= MAX_DIMENSIONS:
+            raise source.error(f"a tensor has {ndim} dimensions, expected 0 to {MAX_DIMENSIONS}")
+        shape, strides = (source.array(ndim, np.dtype(np.int64)).tolist() for _ in range(2))
+        offset = source.long() - 1
+        storage = yield self.value()
+        if storage is None:
+            storage = np.empty(0, dtype)
+        if not is_storage(storage) or storage.dtype != dtype:
+            raise source.error(f"a tensor of {dtype} has no storage of that type")
+        return self.view(storage, offset, shape, strides) if ndim else np.empty(0, dtype)[:]
+
+    def view(self, storage: Array, offset: int, shape: list[int], strides: list[int]) -> Array:
+        size, what = storage.itemsize, f"a tensor of size {shape} and stride {strides}"
+        extent = max(math.prod(n or 1 for n in shape), *strides) * size
+        if min(*shape, *strides) < 0 or extent > np.iinfo(np.intp).max:
+            raise self.source.error(f"there cannot be {what}")
+        if 0 in shape:
+            return np.empty(0, storage.dtype).reshape(shape)
+        last = offset + sum((n - 1) * stride for n, stride in zip(shape, strides, strict=True))
+        if offset < 0 or last >= storage.size:
+            raise self.source.error(
+                f"{what} at offset {offset + 1} lies outside its storage of {storage.size} elements"
+            )
+        return np.ndarray(shape, storage.dtype, storage, offset * size, [s * size for s in strides])
+
+
+def is_storage(value: object) -> bool:
+    """Tell a parsed storage from a tensor, which is always a view."""
+    return isinstance(value, np.ndarray) and value.base is None
+
+
+def parse(file: BinaryIO) -> tuple[Any, list[Node]]:
+    """Return the next value of a seekable file, and every node in it."""
+    start = file.tell()
+    head, end = file.read(64), file.seek(0, io.SEEK_END)
+
+    def attempt(kind: type[BinarySource], long_bytes: int) -> tuple[Any, list[Node]]:
+        file.seek(start)
+        parser = Parser(kind(file, end, long_bytes))
+        return run(parser.value(), FormatError), parser.nodes
+
+    if re.match(rb"[0-8]\n", head):
+        return attempt(AsciiSource, 8)
+    if not re.match(rb"[\0-\x08](\0\0\0|\0*\Z)", head):
+        kinds = (f": it is {kind}" for sign, kind in LOOKALIKES.items() if re.match(sign, head))
+        raise FormatError(f"not a .t7 file{next(kinds, f': it starts with {head[:8]!r}')}")
+
+    # Nothing states the width of a long, but the wrong one derails at the first tensor.
+    failures = []
+    for long_bytes in 8, 4:
+        try:
+            parsed = attempt(BinarySource, long_bytes)
+        except FormatError as error:
+            failures.append((file.tell(), str(error)))
+        else:
+            if long_bytes == 8 or file.tell() == end:
+                return parsed
+    raise FormatError(max(failures, key=lambda failure: failure[0])[1])
