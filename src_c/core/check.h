@@ -5,6 +5,14 @@
 
 #include "core/call.h"
 
+/* An integer argument with its name, for messages. Without a name it is absent. */
+typedef struct {
+    const char *name;
+    int64_t value;
+} setting;
+
+#define NAMED(argument) {#argument, argument}
+
 thnn_status check_rank(call *c, thnn_in t, int lowest, int highest) MUST_USE;
 thnn_status check_sizes(call *c, thnn_in t, int rank, const int64_t *size) MUST_USE;
 thnn_status check_count(call *c, thnn_in t, int64_t count) MUST_USE;

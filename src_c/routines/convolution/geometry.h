@@ -4,14 +4,7 @@
 #include "core/check.h"
 #include "kernels/convolution/convolution.h"
 
-/* An integer argument with its name, for messages. Without a name it is absent. */
-typedef struct {
-    const char *name;
-    int64_t value;
-} setting;
-
 /* clang-format off */
-#define NAMED(argument) {#argument, argument}
 /* THW(pad) stands for the arguments padT, padH and padW. */
 #define W(prefix) {[AXIS_W] = NAMED(prefix##W)}
 #define HW(prefix) {[AXIS_H] = NAMED(prefix##H), NAMED(prefix##W)}

@@ -21,8 +21,8 @@ static thnn_status plan_backward(call *c, pool_settings *s, thnn_in input, thnn_
         TRY(check_rank(c, input, s->rank + 1, s->rank + 2));
         TRY(check_rank(c, gradOutput, input->rank, input->rank));
         for (int i = 0; i < s->rank; i++)
-            s->axes[i].size = (pool_setting){"the length of an axis of gradOutput",
-                                             gradOutput->size[input->rank - s->rank + i]};
+            s->axes[i].size = (setting){"the length of an axis of gradOutput",
+                                        gradOutput->size[input->rank - s->rank + i]};
     }
     shape pooled;
     TRY(plan_forward(c, s, input, plan, &pooled));

@@ -6,7 +6,6 @@
 
 /* These gather a routine's arguments with their names, which errors quote. `axis` is T, H or W,
  * and `p` is how the routine's paddings begin. */
-#define NAMED(argument) {#argument, argument}
 #define WINDOW(axis, p) .kernel = NAMED(k##axis), .stride = NAMED(d##axis), .pad = NAMED(p##axis)
 #define SLIDING(axis, p) {WINDOW(axis, p)}
 #define DILATED(axis, p) {WINDOW(axis, p), .dilation = NAMED(dilation##axis)}

@@ -3,7 +3,7 @@
 static const pool_axis UNIT_AXIS = {.in = 1, .out = 1, .kernel = 1, .stride = 1, .dilation = 1};
 
 /* Leaves `value` alone if the routine has no such setting. */
-static thnn_status take(call *c, pool_setting s, int64_t lowest, int64_t highest, int64_t *value)
+static thnn_status take(call *c, setting s, int64_t lowest, int64_t highest, int64_t *value)
 {
     if (!s.name)
         return THNN_OK;

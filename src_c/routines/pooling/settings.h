@@ -5,13 +5,8 @@
 #include "kernels/pooling/pool.h"
 
 typedef struct {
-    const char *name; /* NULL if the routine has no such setting */
-    int64_t value;
-} pool_setting;
-
-typedef struct {
-    pool_setting kernel, stride, pad, dilation;
-    pool_setting size; /* of the result, where the caller chooses it */
+    setting kernel, stride, pad, dilation;
+    setting size; /* of the result, where the caller chooses it */
 } pool_axis_settings;
 
 typedef struct {
