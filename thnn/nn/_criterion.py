@@ -1,16 +1,24 @@
-"""Losses."""
+"""The Criterion protocol, and the losses that compare elements one by one."""
 
+import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from thnn import backend
 from thnn._typing import Array
+from thnn.nn._activation import Sigmoid
 from thnn.nn._component import TYPE_NAMES, Component, default, typename
+
+Routine = Callable[..., None]
 
 # A loss is the root of the backward pass, so its own gradient is 1.
 ONE = {dtype: np.ones(1, dtype) for dtype in TYPE_NAMES}
+
+
+def routines(name: str) -> tuple[Routine, Routine]:
+    return getattr(backend, f"{name}_updateOutput"), getattr(backend, f"{name}_updateGradInput")
 
 
 class Criterion(Component):
@@ -24,15 +32,15 @@ class Criterion(Component):
         self.output = 0.0
         self.gradInput = np.empty(0)
 
-    def forward(self, input: Any, target: Any) -> Any:
+    def forward(self, input: Any, target: Any = None) -> Any:
         """Return the loss as a float."""
         return self.updateOutput(input, target)
 
-    def backward(self, input: Any, target: Any) -> Any:
+    def backward(self, input: Any, target: Any = None) -> Any:
         """After `forward`, return the gradient of the loss with respect to `input`."""
         return self.updateGradInput(input, target)
 
-    def __call__(self, input: Any, target: Any) -> tuple[Any, Any]:
+    def __call__(self, input: Any, target: Any = None) -> tuple[Any, Any]:
         """Return the loss and its gradient."""
         return self.forward(input, target), self.backward(input, target)
 
@@ -43,79 +51,217 @@ class Criterion(Component):
         """Set and return `gradInput`."""
 
 
-class ClassNLLCriterion(Criterion):
-    """The negative log-likelihood of the target classes, given log-probabilities.
+class Averaged(Criterion):
+    """A sum of losses, which is their mean if `sizeAverage` is set."""
 
-    Classes count from 0 and may have `weights`. With `sizeAverage` the sum is divided by the total
-    weight of the targets. Those equal to `ignoreIndex` are left out.
-    """
-
-    def __init__(
-        self,
-        weights: Array | None = None,
-        sizeAverage: bool | None = True,
-        ignoreIndex: int | None = -100,
-    ) -> None:
-        super().__init__()
-        if weights is not None:
-            self._check("weights", weights)
-            if weights.ndim != 1:
-                raise ValueError(f"{typename(self)}: weights has shape {weights.shape}, not 1-d")
-        self.weights = weights
-        self.sizeAverage, self.ignoreIndex = default(sizeAverage, True), default(ignoreIndex, -100)
-        self.total_weight_tensor = np.ones(1)
-
-    def _classes(self, target: ArrayLike) -> Array:
-        """Return int64 labels. Torch7 scripts also keep them in floats, bytes and plain numbers."""
-        labels = np.atleast_1d(target)
-        if labels.dtype.kind not in "biuf":
-            raise TypeError(f"{typename(self)}: target is {labels.dtype}, expected class numbers")
-        if labels.dtype == np.int64:
-            return labels
-        with np.errstate(invalid="ignore"):
-            classes = labels.astype(np.int64)
-        if (wrong := labels[classes != labels]).size:
-            raise ValueError(f"{typename(self)}: target holds {wrong[0]}, which is no class number")
-        return classes
-
-    def updateOutput(self, input: Array, target: ArrayLike) -> float:
-        dtype = self._check("input", input, self.weights)
-        loss, total = np.empty(1, dtype), np.empty(1, dtype)
-        settings = self.sizeAverage, self.weights, total, self.ignoreIndex
-        backend.ClassNLLCriterion_updateOutput(input, self._classes(target), loss, *settings, True)
-        self.output, self.total_weight_tensor = loss.item(), total
-        return float(self.output)
-
-    def updateGradInput(self, input: Array, target: ArrayLike) -> Array:
-        dtype = self._check("input", input, self.weights)
-        total = self.total_weight_tensor.astype(dtype, copy=False)
-        settings = self.sizeAverage, self.weights, total, self.ignoreIndex
-        gradInput = self._blank("gradInput", dtype)
-        backend.ClassNLLCriterion_updateGradInput(
-            input, self._classes(target), ONE[dtype], gradInput, *settings, True
-        )
-        return self._keep("gradInput", gradInput)
-
-
-class MSECriterion(Criterion):
-    """The mean of the squared differences, or their sum without `sizeAverage`."""
+    sizeAverage = True
 
     def __init__(self, sizeAverage: bool | None = True) -> None:
         super().__init__()
         self.sizeAverage = default(sizeAverage, True)
 
-    def updateOutput(self, input: Array, target: Array) -> float:
-        loss = np.empty(1, self._check("input", input))
+    def _divisor(self, count: int) -> int:
+        return max(count, 1) if self.sizeAverage else 1
+
+    def _total(self, losses: Array, count: int) -> float:
+        self.output = float(losses.sum(dtype=np.float64)) / self._divisor(count)
+        return float(self.output)
+
+    def _shaped(self, name: str, value: Array, shape: tuple[int, ...]) -> Array:
+        """Return `value` in another shape, since elements pair in C order whatever the shapes."""
+        if value.size != (count := math.prod(shape)):
+            raise ValueError(
+                f"{typename(self)}: {name} has shape {value.shape}, expected {count} elements"
+            )
+        return value.reshape(shape)
+
+
+class Weighted(Averaged):
+    """A loss that may have a weight for each class."""
+
+    weights: Array | None = None
+
+    def __init__(self, weights: Array | None = None, sizeAverage: bool | None = True) -> None:
+        super().__init__(sizeAverage)
+        if weights is not None:
+            self._check("weights", weights)
+            if weights.ndim != 1:
+                raise ValueError(f"{typename(self)}: weights has shape {weights.shape}, not 1-d")
+            self.weights = weights
+
+    def _weights_like(self, target: Array) -> Array | None:
+        """Return the weights, repeated for each row of `target`."""
+        if self.weights is None:
+            return None
+        if target.shape[-1:] != self.weights.shape:
+            raise ValueError(
+                f"{typename(self)}: target has shape {target.shape}, expected rows as long as the "
+                f"{self.weights.size} weights"
+            )
+        return np.broadcast_to(self.weights, target.shape)
+
+
+class Compiled(Averaged):
+    """A loss that a pair of THNN's routines computes."""
+
+    _routines: tuple[Routine, Routine]
+
+    def _arguments(self, input: Array, target: Any) -> tuple[Array, tuple[Any, ...]]:
+        """Return the target for the routines, and the settings that follow their result."""
         self._check("target", target, input)
-        backend.MSECriterion_updateOutput(input, target, loss, self.sizeAverage, True)
+        return target, (self.sizeAverage, True)
+
+    def updateOutput(self, input: Array, target: Any) -> float:
+        loss = np.empty(1, self._check("input", input))
+        target, settings = self._arguments(input, target)
+        self._routines[0](input, target, loss, *settings)
         self.output = loss.item()
         return float(self.output)
 
-    def updateGradInput(self, input: Array, target: Array) -> Array:
+    def updateGradInput(self, input: Array, target: Any) -> Array:
         dtype = self._check("input", input)
-        self._check("target", target, input)
+        target, settings = self._arguments(input, target)
         gradInput = self._blank("gradInput", dtype)
-        backend.MSECriterion_updateGradInput(
-            input, target, ONE[dtype], gradInput, self.sizeAverage, True
+        self._routines[1](input, target, ONE[dtype], gradInput, *settings)
+        return self._keep("gradInput", gradInput)
+
+
+class AbsCriterion(Compiled):
+    """The mean of the absolute differences, or their sum without `sizeAverage`."""
+
+    _routines = routines("AbsCriterion")
+
+
+class SmoothL1Criterion(Compiled):
+    """The Huber loss: half the squared difference up to 1, and linear from there."""
+
+    _routines = routines("SmoothL1Criterion")
+
+
+class MSECriterion(Compiled):
+    """The mean of the squared differences, or their sum without `sizeAverage`."""
+
+    _routines = routines("MSECriterion")
+
+
+class WeightedMSECriterion(MSECriterion):
+    """The squared error from `w * target`. `w` is as large as the input, or as one sample."""
+
+    def __init__(self, w: Array) -> None:
+        super().__init__()
+        self._check("w", w)
+        self.weight = w.copy()
+
+    def _arguments(self, input: Array, target: Array) -> tuple[Array, tuple[Any, ...]]:
+        self._check("input", input, self.weight)
+        target, settings = super()._arguments(input, target)
+        sample = input.shape[1:] if input.ndim == self.weight.ndim + 1 else input.shape
+        weight = self._shaped("weight", self.weight, sample)
+        return weight * self._shaped("target", target, input.shape), settings
+
+
+class SpatialAutoCropMSECriterion(MSECriterion):
+    """The squared error from the centre of a target that may be higher and wider than the input."""
+
+    def _arguments(self, input: Array, target: Array) -> tuple[Array, tuple[Any, ...]]:
+        target, settings = super()._arguments(input, target)
+        if input.ndim in (3, 4) and input.ndim == target.ndim:
+            height, width = input.shape[-2:]
+            top, left = (target.shape[-2] - height) // 2, (target.shape[-1] - width) // 2
+            if top >= 0 and left >= 0:
+                return target[..., top : top + height, left : left + width], settings
+        raise ValueError(
+            f"{typename(self)}: input has shape {input.shape} and target {target.shape}, expected "
+            "both 3-d or both 4-d, and the target at least as high and wide"
         )
+
+
+class DistKLDivCriterion(Compiled):
+    """The Kullback-Leibler divergence, given log-probabilities and target probabilities."""
+
+    _routines = routines("DistKLDivCriterion")
+
+    def __init__(self) -> None:
+        super().__init__()
+
+
+class SoftMarginCriterion(Compiled):
+    """The logistic loss `log(1 + exp(-x * y))`, for targets of 1 and -1."""
+
+    _routines = routines("SoftMarginCriterion")
+
+    def __init__(self) -> None:
+        super().__init__()
+
+
+def _margin_gradient(input: Array, target: Array, _gradOutput: Array, *rest: Any) -> None:
+    backend.MarginCriterion_updateGradInput(input, target, *rest)
+
+
+class MarginCriterion(Compiled):
+    """The hinge loss `max(0, margin - x * y)`, for targets of 1 and -1."""
+
+    _routines = backend.MarginCriterion_updateOutput, _margin_gradient
+    margin: float = 1
+
+    def __init__(self, margin: float | None = 1) -> None:
+        super().__init__()
+        self.margin = default(margin, 1)
+
+    def _arguments(self, input: Array, target: Array) -> tuple[Array, tuple[Any, ...]]:
+        self._check("target", target, input)
+        return target, (self.sizeAverage, self.margin)
+
+
+class BCECriterion(Weighted, Compiled):
+    """The binary cross-entropy of probabilities, with optional `weights` for the columns."""
+
+    _routines = routines("BCECriterion")
+
+    def _arguments(self, input: Array, target: Array) -> tuple[Array, tuple[Any, ...]]:
+        self._check("input", input, self.weights)
+        self._check("target", target, input)
+        return target, (self.sizeAverage, self._weights_like(target), True)
+
+
+class MultiLabelSoftMarginCriterion(Weighted):
+    """The binary cross-entropy of `sigmoid(input)`, which stays exact where that saturates."""
+
+    def __init__(self, weights: Array | None = None, sizeAverage: bool | None = True) -> None:
+        super().__init__(weights, sizeAverage)
+        self.sigmoid = Sigmoid()
+
+    def _operands(self, input: Array, target: Array) -> tuple[Array, Array | int]:
+        """Return the target and the weights, paired with the elements of `input`."""
+        self._check("input", input, self.weights)
+        self._check("target", target, input)
+        paired, weights = self._shaped("target", target, input.shape), self._weights_like(target)
+        return paired, 1 if weights is None else weights.reshape(input.shape)
+
+    def updateOutput(self, input: Array, target: Array) -> float:
+        target, weights = self._operands(input, target)
+        losses = input * ((input >= 0) - target) + np.log1p(np.exp(-np.abs(input)))
+        return self._total(weights * losses, input.size)
+
+    def updateGradInput(self, input: Array, target: Array) -> Array:
+        target, weights = self._operands(input, target)
+        gradInput = self._renew("gradInput", input)
+        backend.Sigmoid_updateOutput(input, gradInput)
+        gradInput -= target
+        gradInput *= weights / self._divisor(input.size)
+        return gradInput
+
+
+class L1Cost(Criterion):
+    """The sum of the absolute values of the input. It needs no target."""
+
+    def updateOutput(self, input: Array, target: object = None) -> float:
+        loss = np.empty(1, self._check("input", input))
+        backend.L1Cost_updateOutput(input, loss)
+        self.output = loss.item()
+        return float(self.output)
+
+    def updateGradInput(self, input: Array, target: object = None) -> Array:
+        gradInput = self._blank("gradInput", self._check("input", input))
+        backend.L1Cost_updateGradInput(input, None, gradInput)
         return self._keep("gradInput", gradInput)
