@@ -101,6 +101,12 @@ def test_operands_and_results_are_left_alone(case):
     assert_equal([input, target], operands)
 
 
+def test_gradients_have_storages_of_their_own(case):
+    criterion, input, target = case
+    gradients = parts(criterion(input, target)[1])
+    assert len({id(g if g.base is None else g.base) for g in gradients}) == len(gradients)
+
+
 def test_pickle(case):
     criterion, input, target = case
     expected = criterion(input, target)

@@ -102,14 +102,13 @@ class Weighted(Averaged):
 
 
 class Compiled(Averaged):
-    """A loss that a pair of THNN's routines computes."""
+    """A loss whose pair of routines has settings of its own."""
 
     _routines: tuple[Routine, Routine]
 
     def _arguments(self, input: Array, target: Any) -> tuple[Array, tuple[Any, ...]]:
         """Return the target for the routines, and the settings that follow their result."""
-        self._check("target", target, input)
-        return target, (self.sizeAverage, True)
+        raise NotImplementedError
 
     def updateOutput(self, input: Array, target: Any) -> float:
         loss = np.empty(1, self._check("input", input))
@@ -126,25 +125,58 @@ class Compiled(Averaged):
         return self._keep("gradInput", gradInput)
 
 
-class AbsCriterion(Compiled):
+class Elementwise(Averaged):
+    """A loss whose pair of routines has no setting but `sizeAverage`."""
+
+    _routines: tuple[Routine, Routine]
+
+    def updateOutput(self, input: Array, target: Array) -> float:
+        loss = np.empty(1, self._check("input", input))
+        self._check("target", target, input)
+        self._routines[0](input, target, loss, self.sizeAverage, True)
+        self.output = loss.item()
+        return float(self.output)
+
+    def updateGradInput(self, input: Array, target: Array) -> Array:
+        dtype = self._check("input", input)
+        self._check("target", target, input)
+        gradInput = self._blank("gradInput", dtype)
+        self._routines[1](input, target, ONE[dtype], gradInput, self.sizeAverage, True)
+        return self._keep("gradInput", gradInput)
+
+
+class AbsCriterion(Elementwise):
     """The mean of the absolute differences, or their sum without `sizeAverage`."""
 
     _routines = routines("AbsCriterion")
 
 
-class SmoothL1Criterion(Compiled):
+class SmoothL1Criterion(Elementwise):
     """The Huber loss: half the squared difference up to 1, and linear from there."""
 
     _routines = routines("SmoothL1Criterion")
 
 
-class MSECriterion(Compiled):
+class MSECriterion(Elementwise):
     """The mean of the squared differences, or their sum without `sizeAverage`."""
 
     _routines = routines("MSECriterion")
 
 
-class WeightedMSECriterion(MSECriterion):
+class Retargeted(MSECriterion):
+    """The squared error from a goal that is derived from the target."""
+
+    def _goal(self, input: Array, target: Any) -> Array:
+        raise NotImplementedError
+
+    def updateOutput(self, input: Array, target: Any) -> float:
+        return super().updateOutput(input, self._goal(input, target))
+
+    def updateGradInput(self, input: Array, target: Any) -> Array:
+        return super().updateGradInput(input, self._goal(input, target))
+
+
+class WeightedMSECriterion(Retargeted):
     """The squared error from `w * target`. `w` is as large as the input, or as one sample."""
 
     def __init__(self, w: Array) -> None:
@@ -152,31 +184,33 @@ class WeightedMSECriterion(MSECriterion):
         self._check("w", w)
         self.weight = w.copy()
 
-    def _arguments(self, input: Array, target: Array) -> tuple[Array, tuple[Any, ...]]:
+    def _goal(self, input: Array, target: Array) -> Array:
         self._check("input", input, self.weight)
-        target, settings = super()._arguments(input, target)
+        self._check("target", target, input)
         sample = input.shape[1:] if input.ndim == self.weight.ndim + 1 else input.shape
         weight = self._shaped("weight", self.weight, sample)
-        return weight * self._shaped("target", target, input.shape), settings
+        goal: Array = weight * self._shaped("target", target, input.shape)
+        return goal
 
 
-class SpatialAutoCropMSECriterion(MSECriterion):
+class SpatialAutoCropMSECriterion(Retargeted):
     """The squared error from the centre of a target that may be higher and wider than the input."""
 
-    def _arguments(self, input: Array, target: Array) -> tuple[Array, tuple[Any, ...]]:
-        target, settings = super()._arguments(input, target)
+    def _goal(self, input: Array, target: Array) -> Array:
+        self._check("input", input)
+        self._check("target", target, input)
         if input.ndim in (3, 4) and input.ndim == target.ndim:
             height, width = input.shape[-2:]
             top, left = (target.shape[-2] - height) // 2, (target.shape[-1] - width) // 2
             if top >= 0 and left >= 0:
-                return target[..., top : top + height, left : left + width], settings
+                return target[..., top : top + height, left : left + width]
         raise ValueError(
             f"{typename(self)}: input has shape {input.shape} and target {target.shape}, expected "
             "both 3-d or both 4-d, and the target at least as high and wide"
         )
 
 
-class DistKLDivCriterion(Compiled):
+class DistKLDivCriterion(Elementwise):
     """The Kullback-Leibler divergence, given log-probabilities and target probabilities."""
 
     _routines = routines("DistKLDivCriterion")
@@ -185,7 +219,7 @@ class DistKLDivCriterion(Compiled):
         super().__init__()
 
 
-class SoftMarginCriterion(Compiled):
+class SoftMarginCriterion(Elementwise):
     """The logistic loss `log(1 + exp(-x * y))`, for targets of 1 and -1."""
 
     _routines = routines("SoftMarginCriterion")

@@ -148,7 +148,8 @@ class CosineEmbeddingCriterion(PairHinge):
         slopes = (rows[::-1] - cosines * rows) / lengths
         slopes *= np.where(signs == 1, -1, 1) / self._divisor(len(cosines))
         slopes[:, self._losses(cosines, signs)[:, 0] <= 0] = 0
-        return self._gradients(input, *slopes)
+        # Torch7 resizes the two in place, so they must not share a storage when saved.
+        return self._gradients(input, slopes[0].copy(), slopes[1].copy())
 
 
 class DistanceRatioCriterion(Comparison):

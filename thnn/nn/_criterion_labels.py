@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from thnn._typing import Array
 from thnn.nn._activation import LogSoftMax
 from thnn.nn._component import default, typename
-from thnn.nn._criterion import ONE, Compiled, Criterion, MSECriterion, Routine, Weighted, routines
+from thnn.nn._criterion import ONE, Compiled, Criterion, Retargeted, Routine, Weighted, routines
 
 
 def classes(criterion: Criterion, target: ArrayLike) -> Array:
@@ -162,7 +162,7 @@ def simplex(count: int) -> Array:
     return vertices
 
 
-class ClassSimplexCriterion(MSECriterion):
+class ClassSimplexCriterion(Retargeted):
     """The squared error from the target class's vertex of a regular simplex."""
 
     def __init__(self, nClasses: int) -> None:
@@ -171,7 +171,7 @@ class ClassSimplexCriterion(MSECriterion):
         self.simplex = simplex(self.nClasses)
         self._target = np.zeros(self.nClasses)  # Torch7 expects this in a saved criterion
 
-    def _arguments(self, input: Array, target: ArrayLike) -> tuple[Array, tuple[Any, ...]]:
+    def _goal(self, input: Array, target: ArrayLike) -> Array:
         self._check("input", input, self.simplex)
         labels = classes(self, target)
         if labels.ndim != 1:
@@ -180,7 +180,7 @@ class ClassSimplexCriterion(MSECriterion):
             raise IndexError(
                 f"{typename(self)}: target holds {wrong[0]}, expected 0 to {self.nClasses - 1}"
             )
-        return super()._arguments(input, self.simplex[labels])
+        return self.simplex[labels]
 
     def getPredictions(self, input: Array) -> Array:
         """Return a row of class scores for each sample."""
