@@ -3,8 +3,17 @@
 from thnn.t7._format import FormatError
 from thnn.t7._load import load
 from thnn.t7._placeholders import LuaFunction, TableKey, UnknownModule, UnknownObject
+from thnn.t7._save import save
 
-__all__ = ["FormatError", "LuaFunction", "TableKey", "UnknownModule", "UnknownObject", "load"]
+__all__ = [
+    "FormatError",
+    "LuaFunction",
+    "TableKey",
+    "UnknownModule",
+    "UnknownObject",
+    "load",
+    "save",
+]
 
 # Pickles name a class by its module, and must outlive any regrouping of the private ones.
 for _name in __all__:

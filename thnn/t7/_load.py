@@ -82,7 +82,7 @@ class Builder:
         restorer = Restorer()
         for record in modules:
             with blaming(record):
-                restorer.restore(self.built[record], record.name, record.version)
+                restorer.restore(self.built[record])
 
     def get(self, value: Any) -> Any:
         return self.built[value] if isinstance(value, Table | Record) else value
