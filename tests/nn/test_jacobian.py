@@ -63,6 +63,13 @@ def test_a_module_that_works_in_place():
     assert Jacobian.testJacobian(nn.ReLU(True), np.empty((3, 4))) < 1e-8
 
 
+def test_io_finds_state_that_does_not_survive():
+    layer, x = nn.Linear(3, 2), np.ones((4, 3))
+    assert Jacobian.testIO(layer, x) == (0, 0)
+    assert Jacobian.testIO(nn.ReLU(True), -x) == (0, 0)
+    assert min(Jacobian.testIO(nn.Dropout(), np.ones(100))) > 0.1  # the mask is drawn anew
+
+
 def test_trainer_steps_decays_and_calls_its_hooks(capsys):
     layer = nn.Linear(1, 1, False)
     layer.weight[...] = 1

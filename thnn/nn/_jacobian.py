@@ -1,5 +1,6 @@
 """Checks of a module's gradients against central differences."""
 
+import io
 from collections.abc import Callable
 from copy import deepcopy
 from typing import Any
@@ -8,7 +9,7 @@ import numpy as np
 
 import thnn
 from thnn._typing import Array
-from thnn.nn._component import default
+from thnn.nn._component import default, typename
 from thnn.nn._module import Module
 
 
@@ -180,3 +181,27 @@ class Jacobian:
             "accGradParameters [shared]": error(2, direct=False),
             "accUpdateGradParameters [shared]": error(2, direct=True),
         }
+
+    @staticmethod
+    def testIO(
+        module: Module, input: Array, minval: float | None = -2, maxval: float | None = 2
+    ) -> tuple[float, float]:
+        """Return how far `output` and `gradInput` move by `clearState` and a trip through .t7."""
+        input_copy = input.copy()  # the module may work in place
+        output = np.array(module.forward(input_copy))
+        gradOutput = randomize(np.empty_like(output), minval, maxval)
+
+        def gradient(module: Module, input: Array) -> Array:
+            module.zeroGradParameters()
+            gradInput = module.backward(input, gradOutput.copy())
+            return np.array(() if gradInput is None else gradInput)
+
+        gradInput = gradient(module, input_copy)
+        if module.clearState() is not module:
+            raise TypeError(f"{typename(module)}.clearState must return the module itself")
+        file = io.BytesIO()
+        thnn.t7.save(file, module)
+        file.seek(0)
+        loaded, input_copy = thnn.t7.load(file), input.copy()
+        output_error = distance(output, loaded.forward(input_copy))
+        return output_error, distance(gradInput, gradient(loaded, input_copy))
