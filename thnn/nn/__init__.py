@@ -5,6 +5,21 @@ is never changed by a later call, unless a module was built to work in place.
 """
 
 from thnn.nn._activation import LogSoftMax, ReLU, Sigmoid, SoftMax, Tanh, Threshold
+from thnn.nn._arithmetic import (
+    Add,
+    AddConstant,
+    CAdd,
+    CMul,
+    Exp,
+    L1Penalty,
+    Log,
+    Mul,
+    MulConstant,
+    Power,
+    SoftSign,
+    TanhShrink,
+    WhiteNoise,
+)
 from thnn.nn._container import Container, Sequential
 from thnn.nn._convolution import SpatialConvolution, SpatialConvolutionMM
 from thnn.nn._criterion import (
@@ -45,42 +60,72 @@ from thnn.nn._criterion_labels import (
 from thnn.nn._dropout import Dropout
 from thnn.nn._jacobian import Jacobian
 from thnn.nn._linear import Linear
+from thnn.nn._lookup import LookupTable
 from thnn.nn._module import Module
 from thnn.nn._normalization import BatchNormalization, SpatialBatchNormalization
 from thnn.nn._pooling import SpatialMaxPooling
+from thnn.nn._product import MM, MV, Bilinear, CosineDistance, DotProduct, PairwiseDistance
+from thnn.nn._prototype import Cosine, Euclidean, Kmeans, WeightedEuclidean
+from thnn.nn._reduction import Max, Mean, Min, Normalize, Sum
 from thnn.nn._shape import Reshape, View
+from thnn.nn._sparse import IndexLinear, SparseLinear
 from thnn.nn._trainer import StochasticGradient
 
 __all__ = [
+    "MM",
+    "MV",
     "AbsCriterion",
+    "Add",
+    "AddConstant",
     "BCECriterion",
     "BatchNormalization",
+    "Bilinear",
+    "CAdd",
+    "CMul",
     "ClassNLLCriterion",
     "ClassSimplexCriterion",
     "Container",
+    "Cosine",
+    "CosineDistance",
     "CosineEmbeddingCriterion",
     "Criterion",
     "CriterionTable",
     "CrossEntropyCriterion",
     "DistKLDivCriterion",
     "DistanceRatioCriterion",
+    "DotProduct",
     "Dropout",
+    "Euclidean",
+    "Exp",
     "HingeEmbeddingCriterion",
+    "IndexLinear",
     "Jacobian",
+    "Kmeans",
     "L1Cost",
     "L1HingeEmbeddingCriterion",
+    "L1Penalty",
     "Linear",
+    "Log",
     "LogSoftMax",
+    "LookupTable",
     "MSECriterion",
     "MarginCriterion",
     "MarginRankingCriterion",
+    "Max",
+    "Mean",
+    "Min",
     "Module",
     "ModuleCriterion",
+    "Mul",
+    "MulConstant",
     "MultiCriterion",
     "MultiLabelMarginCriterion",
     "MultiLabelSoftMarginCriterion",
     "MultiMarginCriterion",
+    "Normalize",
+    "PairwiseDistance",
     "ParallelCriterion",
+    "Power",
     "ReLU",
     "Reshape",
     "Sequential",
@@ -88,6 +133,8 @@ __all__ = [
     "SmoothL1Criterion",
     "SoftMarginCriterion",
     "SoftMax",
+    "SoftSign",
+    "SparseLinear",
     "SpatialAutoCropMSECriterion",
     "SpatialBatchNormalization",
     "SpatialClassNLLCriterion",
@@ -95,10 +142,14 @@ __all__ = [
     "SpatialConvolutionMM",
     "SpatialMaxPooling",
     "StochasticGradient",
+    "Sum",
     "Tanh",
+    "TanhShrink",
     "Threshold",
     "View",
+    "WeightedEuclidean",
     "WeightedMSECriterion",
+    "WhiteNoise",
 ]
 
 # Pickles name a class by its module, and must outlive any regrouping of the private ones.
