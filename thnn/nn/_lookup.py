@@ -38,7 +38,7 @@ class LookupTable(Module):
     """
 
     _work = ("_input",)
-    paddingValue: int | None = None
+    paddingValue: int | None = -1
     maxNorm: float | None = None
     normType: float | None = None
     shouldScaleGradByFreq = False
@@ -68,7 +68,7 @@ class LookupTable(Module):
         if row >= len(self.weight):
             last = len(self.weight) - 1
             raise IndexError(f"{typename(self)}: paddingValue is {row}, expected at most {last}")
-        self.paddingValue = None if row < 0 else row
+        self.paddingValue = row
         return self
 
     def setMaxNorm(self, maxNorm: float | None) -> Self:

@@ -28,7 +28,7 @@ ONE_BASED = {
     "NarrowTable": ("offset",),
     "Padding": ("dim", "index"),
     "Parallel": ("inputDimension", "outputDimension"),
-    "PartialLinear": ("partition",),
+    "PartialLinear": ("partition", "allcolumns"),
     "Replicate": ("dim",),
     "Select": ("dimension", "index"),
     "SelectTable": ("index",),
@@ -126,6 +126,8 @@ def shift(fields: Fields, name: str, step: int) -> None:
     for key in ONE_BASED.get(name, ()):
         if key in fields:
             fields[key] = shifted(fields[key], step)
+    if name == "IndexLinear" and "running" in fields:  # the keys of passes yet to be applied
+        fields["running"] = {**fields["running"], "keys": shifted(fields["running"]["keys"], step)}
     if name in ALWAYS_SHIFTED:
         key, sign = ALWAYS_SHIFTED[name]
         if fields.get(key) is not None:
