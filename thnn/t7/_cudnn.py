@@ -74,12 +74,8 @@ class GroupedConvolution(Affine):
             branches.add(
                 nn.Sequential().add(vars(nn)["Narrow"](-rank, group * inputs, inputs)).add(part)
             )
-        return (
-            nn.Sequential()
-            .add(branches)
-            .add(vars(nn)["JoinTable"](0, rank))
-            .type(self.weight.dtype)
-        )
+        joined = nn.Sequential().add(branches).add(vars(nn)["JoinTable"](0, rank))
+        return joined.float() if self.weight.dtype == np.float32 else joined
 
     def __repr__(self) -> str:
         planes = f"{self.nInputPlane} -> {self.nOutputPlane}"

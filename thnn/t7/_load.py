@@ -98,7 +98,8 @@ class Builder:
                 return self.built[body.get("modules").get(1)]
         if cls := find_class(node.name, body.get):
             return cls.__new__(cls)
-        if body.get("output") is None and body.get("gradInput") is None:
+        is_layer = node.name.startswith(("nn.", "cudnn.")) or body.get("output") is not None
+        if not is_layer or body is not node.body:
             return UnknownObject(node.name, node.version)
         module = UnknownModule()
         module._origin = node.name, node.version
