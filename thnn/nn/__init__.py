@@ -4,7 +4,26 @@ None stands for any argument's default, as nil did. An array that `forward` or `
 is never changed by a later call, unless a module was built to work in place.
 """
 
-from thnn.nn._activation import LogSoftMax, ReLU, Sigmoid, SoftMax, Tanh, Threshold
+from thnn.nn import tables
+from thnn.nn._activation import (
+    LogSoftMax,
+    ReLU,
+    Sigmoid,
+    SoftMax,
+    SoftMin,
+    SpatialLogSoftMax,
+    SpatialSoftMax,
+    Tanh,
+    Threshold,
+)
+from thnn.nn._adaptive_pooling import (
+    FeatureLPPooling,
+    SpatialAdaptiveAveragePooling,
+    SpatialAdaptiveMaxPooling,
+    SpatialFractionalMaxPooling,
+    TemporalDynamicKMaxPooling,
+    VolumetricFractionalMaxPooling,
+)
 from thnn.nn._arithmetic import (
     Add,
     AddConstant,
@@ -20,11 +39,27 @@ from thnn.nn._arithmetic import (
     TanhShrink,
     WhiteNoise,
 )
+from thnn.nn._border import (
+    SpatialReflectionPadding,
+    SpatialReplicationPadding,
+    SpatialZeroPadding,
+    VolumetricReplicationPadding,
+)
 from thnn.nn._container import Container, Sequential
-from thnn.nn._convolution import SpatialConvolution, SpatialConvolutionMM
+from thnn.nn._convolution import (
+    SpatialConvolution,
+    SpatialConvolutionLocal,
+    SpatialConvolutionMM,
+    SpatialDepthWiseConvolution,
+    SpatialDilatedConvolution,
+    VolumetricConvolution,
+    VolumetricDilatedConvolution,
+)
+from thnn.nn._convolution_map import SpatialConvolutionMap, SpatialFullConvolutionMap
 from thnn.nn._criterion import (
     AbsCriterion,
     BCECriterion,
+    ClassNLLCriterion,
     Criterion,
     DistKLDivCriterion,
     L1Cost,
@@ -57,23 +92,65 @@ from thnn.nn._criterion_labels import (
     MultiMarginCriterion,
     SpatialClassNLLCriterion,
 )
-from thnn.nn._dropout import Dropout
+from thnn.nn._dropout import Dropout, SpatialDropout, VolumetricDropout
+from thnn.nn._filter import (
+    SpatialSubSampling,
+    TemporalConvolution,
+    TemporalRowConvolution,
+    TemporalSubSampling,
+)
+from thnn.nn._full_convolution import SpatialFullConvolution, VolumetricFullConvolution
 from thnn.nn._jacobian import Jacobian
 from thnn.nn._linear import Linear
 from thnn.nn._lookup import LookupTable
 from thnn.nn._module import Module
-from thnn.nn._normalization import BatchNormalization, SpatialBatchNormalization
-from thnn.nn._pooling import SpatialMaxPooling
+from thnn.nn._normalization import (
+    BatchNormalization,
+    SpatialBatchNormalization,
+    SpatialCrossMapLRN,
+    VolumetricBatchNormalization,
+)
+from thnn.nn._pointwise import (
+    ELU,
+    Abs,
+    Clamp,
+    GatedLinearUnit,
+    HardShrink,
+    HardTanh,
+    LeakyReLU,
+    LogSigmoid,
+    PReLU,
+    ReLU6,
+    RReLU,
+    SoftPlus,
+    SoftShrink,
+    Sqrt,
+    Square,
+)
+from thnn.nn._pooling import (
+    SpatialAveragePooling,
+    SpatialDilatedMaxPooling,
+    SpatialMaxPooling,
+    SpatialMaxUnpooling,
+    TemporalMaxPooling,
+    VolumetricAveragePooling,
+    VolumetricDilatedMaxPooling,
+    VolumetricMaxPooling,
+    VolumetricMaxUnpooling,
+)
 from thnn.nn._product import MM, MV, Bilinear, CosineDistance, DotProduct, PairwiseDistance
 from thnn.nn._prototype import Cosine, Euclidean, Kmeans, WeightedEuclidean
 from thnn.nn._reduction import Max, Mean, Min, Normalize, Sum
 from thnn.nn._shape import Reshape, View
 from thnn.nn._sparse import IndexLinear, SparseLinear
 from thnn.nn._trainer import StochasticGradient
+from thnn.nn._upsampling import SpatialUpSamplingBilinear, SpatialUpSamplingNearest, UpSampling
 
 __all__ = [
+    "ELU",
     "MM",
     "MV",
+    "Abs",
     "AbsCriterion",
     "Add",
     "AddConstant",
@@ -82,6 +159,7 @@ __all__ = [
     "Bilinear",
     "CAdd",
     "CMul",
+    "Clamp",
     "ClassNLLCriterion",
     "ClassSimplexCriterion",
     "Container",
@@ -97,6 +175,10 @@ __all__ = [
     "Dropout",
     "Euclidean",
     "Exp",
+    "FeatureLPPooling",
+    "GatedLinearUnit",
+    "HardShrink",
+    "HardTanh",
     "HingeEmbeddingCriterion",
     "IndexLinear",
     "Jacobian",
@@ -104,8 +186,10 @@ __all__ = [
     "L1Cost",
     "L1HingeEmbeddingCriterion",
     "L1Penalty",
+    "LeakyReLU",
     "Linear",
     "Log",
+    "LogSigmoid",
     "LogSoftMax",
     "LookupTable",
     "MSECriterion",
@@ -123,35 +207,84 @@ __all__ = [
     "MultiLabelSoftMarginCriterion",
     "MultiMarginCriterion",
     "Normalize",
+    "PReLU",
     "PairwiseDistance",
     "ParallelCriterion",
     "Power",
+    "RReLU",
     "ReLU",
+    "ReLU6",
     "Reshape",
     "Sequential",
     "Sigmoid",
     "SmoothL1Criterion",
     "SoftMarginCriterion",
     "SoftMax",
+    "SoftMin",
+    "SoftPlus",
+    "SoftShrink",
     "SoftSign",
     "SparseLinear",
+    "SpatialAdaptiveAveragePooling",
+    "SpatialAdaptiveMaxPooling",
     "SpatialAutoCropMSECriterion",
+    "SpatialAveragePooling",
     "SpatialBatchNormalization",
     "SpatialClassNLLCriterion",
     "SpatialConvolution",
+    "SpatialConvolutionLocal",
     "SpatialConvolutionMM",
+    "SpatialConvolutionMap",
+    "SpatialCrossMapLRN",
+    "SpatialDepthWiseConvolution",
+    "SpatialDilatedConvolution",
+    "SpatialDilatedMaxPooling",
+    "SpatialDropout",
+    "SpatialFractionalMaxPooling",
+    "SpatialFullConvolution",
+    "SpatialFullConvolutionMap",
+    "SpatialLogSoftMax",
     "SpatialMaxPooling",
+    "SpatialMaxUnpooling",
+    "SpatialReflectionPadding",
+    "SpatialReplicationPadding",
+    "SpatialSoftMax",
+    "SpatialSubSampling",
+    "SpatialUpSamplingBilinear",
+    "SpatialUpSamplingNearest",
+    "SpatialZeroPadding",
+    "Sqrt",
+    "Square",
     "StochasticGradient",
     "Sum",
     "Tanh",
     "TanhShrink",
+    "TemporalConvolution",
+    "TemporalDynamicKMaxPooling",
+    "TemporalMaxPooling",
+    "TemporalRowConvolution",
+    "TemporalSubSampling",
     "Threshold",
+    "UpSampling",
     "View",
+    "VolumetricAveragePooling",
+    "VolumetricBatchNormalization",
+    "VolumetricConvolution",
+    "VolumetricDilatedConvolution",
+    "VolumetricDilatedMaxPooling",
+    "VolumetricDropout",
+    "VolumetricFractionalMaxPooling",
+    "VolumetricFullConvolution",
+    "VolumetricMaxPooling",
+    "VolumetricMaxUnpooling",
+    "VolumetricReplicationPadding",
     "WeightedEuclidean",
     "WeightedMSECriterion",
     "WhiteNoise",
+    "tables",
 ]
 
 # Pickles name a class by its module, and must outlive any regrouping of the private ones.
 for _name in __all__:
-    globals()[_name].__module__ = __name__
+    if isinstance(globals()[_name], type):
+        globals()[_name].__module__ = __name__

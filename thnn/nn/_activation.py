@@ -3,6 +3,8 @@
 import numbers
 from typing import ClassVar
 
+import numpy as np
+
 from thnn import backend
 from thnn._typing import Array
 from thnn.nn._component import default, typename
@@ -11,6 +13,10 @@ from thnn.nn._module import Module
 
 class Threshold(Module):
     """Keeps what is above `th` (1e-6), and puts `v` (0) elsewhere. With `ip` it works in place."""
+
+    threshold: float = 1e-6
+    val: float = 0
+    inplace = False
 
     def __init__(
         self, th: float | None = 1e-6, v: float | None = 0, ip: bool | None = False
@@ -59,6 +65,8 @@ class Threshold(Module):
 
 class ReLU(Threshold):
     """`max(input, 0)`. With `p` it works in place."""
+
+    threshold = 0
 
     def __init__(self, p: bool | None = False) -> None:
         super().__init__(0, 0, p)
@@ -135,3 +143,35 @@ class LogSoftMax(OverClasses):
 
     _forward = staticmethod(backend.LogSoftMax_updateOutput)
     _backward = staticmethod(backend.LogSoftMax_updateGradInput)
+
+
+class SpatialSoftMax(OverClasses):
+    """SoftMax over the planes of `([N,] C, H, W)` images."""
+
+    _forward = staticmethod(backend.SoftMax_updateOutput)
+    _backward = staticmethod(backend.SoftMax_updateGradInput)
+
+
+class SpatialLogSoftMax(OverClasses):
+    """LogSoftMax over the planes of `([N,] C, H, W)` images."""
+
+    _forward = staticmethod(backend.LogSoftMax_updateOutput)
+    _backward = staticmethod(backend.LogSoftMax_updateGradInput)
+
+
+class SoftMin(OverClasses):
+    """SoftMax of the negated input."""
+
+    _forward = staticmethod(backend.SoftMax_updateOutput)
+    _backward = staticmethod(backend.SoftMax_updateGradInput)
+    _work = ("mininput",)
+
+    def updateOutput(self, input: Array) -> Array:
+        self._check("input", input)
+        return super().updateOutput(np.negative(input, out=self._renew("mininput", input)))
+
+    def updateGradInput(self, input: Array, gradOutput: Array) -> Array | None:
+        gradInput = super().updateGradInput(input, gradOutput)
+        if gradInput is not None:
+            np.negative(gradInput, out=gradInput)
+        return gradInput

@@ -1,11 +1,14 @@
 """Dropout."""
 
+from typing import Any
+
 import numpy as np
 
 import thnn
 from thnn._typing import Array
-from thnn.nn._component import default, typename
+from thnn.nn._component import NOTHING, default, typename
 from thnn.nn._module import Module
+from thnn.nn._stage import Stage
 
 
 class Dropout(Module):
@@ -16,6 +19,11 @@ class Dropout(Module):
     """
 
     _work = ("noise",)
+    p: float = 0.5
+    train = True
+    v2 = False  # stored modules without this field predate version 2
+    inplace = stochastic_inference = False
+    noise = NOTHING
 
     def __init__(
         self,
@@ -73,3 +81,64 @@ class Dropout(Module):
 
     def __repr__(self) -> str:
         return f"{typename(self)}({self.p:f})"
+
+
+class PlaneDropout(Stage):
+    """In training, zeroes whole planes with probability `p`. Evaluation multiplies by `1 - p`."""
+
+    _work = ("noise",)
+    p: float = 0.5
+    train = True
+    stochastic_inference = False
+    noise = NOTHING
+
+    def __init__(self, p: float | None = 0.5, stochasticInference: bool | None = False) -> None:
+        super().__init__()
+        self.setp(default(p, 0.5))
+        self.train, self.stochastic_inference = True, bool(stochasticInference)
+        self.noise = np.empty(0)
+
+    def setp(self, p: float) -> None:
+        """Change the probability of dropping a plane."""
+        if not 0 <= self._real("p", p) <= 1:
+            raise ValueError(f"{typename(self)}: p is {p}, expected from 0 to 1")
+        self.p = p
+
+    def _mask_shape(self, input: Array) -> tuple[int, ...]:
+        rank = len(self._axes)
+        self._check_rank(input, rank + 1)
+        return input.shape[:-rank] + (1,) * rank
+
+    def _forward(self, input: Array, output: Any) -> None:
+        if self.train or self.stochastic_inference:
+            self.noise = np.empty(self._mask_shape(input), input.dtype)
+            thnn.default_generator._fill_bernoulli(self.noise, 1 - self.p)
+        self._scale(input, output)
+
+    def _backward(self, input: Array, gradOutput: Array, gradInput: Any) -> None:
+        self._check_gradient(gradOutput, input.shape)
+        self._scale(gradOutput, gradInput)
+
+    def _scale(self, source: Array, result: Any) -> None:
+        masked = self.train or self.stochastic_inference
+        if masked and self.noise.shape != self._mask_shape(source):
+            raise ValueError(
+                f"{typename(self)}: gradOutput has shape {source.shape}, "
+                f"but the last forward pass in training made a mask of {self.noise.shape}"
+            )
+        target = np.asarray(result.resize_(source.shape))
+        with np.errstate(invalid="ignore"):  # as quiet as the C routines
+            np.multiply(source, self.noise if masked else 1 - self.p, out=target)
+
+    def __repr__(self) -> str:
+        return f"{typename(self)}({self.p:f})"
+
+
+class SpatialDropout(PlaneDropout):
+    """Drops planes of `([N,] C, H, W)` images in training, and scales by `1 - p` otherwise."""
+
+
+class VolumetricDropout(PlaneDropout):
+    """Drops planes of `([N,] C, T, H, W)` volumes in training, and scales by `1 - p` otherwise."""
+
+    _axes = "TWH"

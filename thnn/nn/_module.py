@@ -220,11 +220,13 @@ class Module(Component):
 class Affine(Module):
     """A module with a weight and an optional bias for each output, drawn as Torch7 draws them."""
 
-    def __init__(self, shape: tuple[int, ...], bias: bool = True) -> None:
+    def __init__(self, shape: tuple[int, ...], bias: bool | tuple[int, ...] = True) -> None:
+        """`bias` is its shape, or True for one value per row of the weight."""
         super().__init__()
         self.weight, self.gradWeight = zeros(shape), zeros(shape)
         if bias:
-            self.bias, self.gradBias = zeros(shape[0]), zeros(shape[0])
+            outputs = bias if isinstance(bias, tuple) else shape[:1]
+            self.bias, self.gradBias = zeros(outputs), zeros(outputs)
         self.reset()
 
     def noBias(self) -> Self:
@@ -233,12 +235,14 @@ class Affine(Module):
         return self
 
     def reset(self, stdv: float | None = None) -> Self:
-        fan_in = math.prod(self.weight.shape[1:])
-        bound = 1 / math.sqrt(fan_in) if stdv is None else stdv * math.sqrt(3)
+        bound = 1 / math.sqrt(self._fan_in()) if stdv is None else stdv * math.sqrt(3)
         for array in self.weight, self.bias:
             if array is not None:
                 array[...] = thnn.default_generator.uniform(-bound, bound, array.shape)
         return self
+
+    def _fan_in(self) -> int:
+        return math.prod(self.weight.shape[1:])
 
     def _bias_note(self) -> str:
         return " without bias" if self.bias is None else ""

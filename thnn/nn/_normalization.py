@@ -8,8 +8,10 @@ import thnn
 from thnn import backend
 from thnn._arrays import zeros
 from thnn._typing import Array
-from thnn.nn._component import default, typename
+from thnn.dynamic import Tensor
+from thnn.nn._component import NOTHING, default, typename
 from thnn.nn._module import Module
+from thnn.nn._stage import Stage
 
 
 class BatchNormalization(Module):
@@ -20,6 +22,10 @@ class BatchNormalization(Module):
     """
 
     nDim = 2
+    eps: float = 1e-5
+    momentum: float = 0.1
+    affine = True
+    train = True
     save_mean: Array | None = None
     save_std: Array | None = None
     _work = ("save_mean", "save_std")
@@ -114,3 +120,58 @@ class SpatialBatchNormalization(BatchNormalization):
     """BatchNormalization of each plane of `(N, nOutput, H, W)` images."""
 
     nDim = 4
+
+
+class VolumetricBatchNormalization(BatchNormalization):
+    """BatchNormalization of each plane of `(N, nOutput, T, H, W)` volumes."""
+
+    nDim = 5
+
+
+class SpatialCrossMapLRN(Stage):
+    """`input / (k + alpha * mean(input ** 2)) ** beta`, with the mean over `size` nearby planes."""
+
+    _work = ("scale", "paddedRatio", "accumRatio")
+    alpha: float = 1e-4
+    beta: float = 0.75
+    k: float = 1
+    scale = NOTHING
+
+    def __init__(
+        self, size: int, alpha: float | None = 1e-4, beta: float | None = 0.75, k: float | None = 1
+    ) -> None:
+        super().__init__()
+        self.size = self._count("size", size)
+        self.alpha = self._real("alpha", default(alpha, 1e-4))
+        self.beta = self._real("beta", default(beta, 0.75))
+        self.k = self._real("k", default(k, 1))
+
+    def _mean_nearby(self, images: Array, mirrored: bool = False) -> Array:
+        """Average across planes. An even window reaches further ahead, unless `mirrored`."""
+        *batch, planes, height, width = images.shape
+        rows, means = images.reshape(*batch, 1, planes, height * width), Tensor(dtype=images.dtype)
+        backend.SpatialAveragePooling_updateOutput(
+            rows, means, 1, self.size, 1, 1, 0, self.size // 2, False, True
+        )
+        wanted = slice(planes) if mirrored else slice(-planes, None)
+        return np.asarray(means)[..., wanted, :].reshape(images.shape)
+
+    def _forward(self, input: Array, output: Any) -> None:
+        self._check_rank(input, 3)
+        result, scale = np.asarray(output.resize_(input.shape)), self._renew("scale", input)
+        np.multiply(self._mean_nearby(np.square(input, out=result)), self.alpha, out=scale)
+        scale += self.k
+        np.power(scale, -self.beta, out=result)
+        result *= input
+
+    def _backward(self, input: Array, gradOutput: Array, gradInput: Any) -> None:
+        self._check_gradient(gradOutput, self.scale.shape)
+        result = np.asarray(gradInput.resize_(input.shape))
+        np.multiply(gradOutput, self.output, out=result)
+        result /= self.scale
+        through_scale = self._mean_nearby(result, mirrored=True)
+        through_scale *= input
+        through_scale *= 2 * self.alpha * self.beta
+        np.power(self.scale, -self.beta, out=result)
+        result *= gradOutput
+        result -= through_scale
