@@ -45,6 +45,7 @@ from thnn.nn._border import (
     SpatialZeroPadding,
     VolumetricReplicationPadding,
 )
+from thnn.nn._branching import Concat, ConcatTable, DepthConcat, MapTable, Parallel, ParallelTable
 from thnn.nn._container import Container, Sequential
 from thnn.nn._convolution import (
     SpatialConvolution,
@@ -92,6 +93,7 @@ from thnn.nn._criterion_labels import (
     MultiMarginCriterion,
     SpatialClassNLLCriterion,
 )
+from thnn.nn._decorator import Bottle, Decorator, DontCast, NaN, Profile
 from thnn.nn._dropout import Dropout, SpatialDropout, VolumetricDropout
 from thnn.nn._filter import (
     SpatialSubSampling,
@@ -100,6 +102,9 @@ from thnn.nn._filter import (
     TemporalSubSampling,
 )
 from thnn.nn._full_convolution import SpatialFullConvolution, VolumetricFullConvolution
+from thnn.nn._graph import JustElement, ModuleFromCriterion, gModule
+from thnn.nn._identity import Constant, Copy, GradientReversal, Identity, PrintSize, ZeroGrad
+from thnn.nn._indexing import Index, MaskedSelect, OneHot
 from thnn.nn._jacobian import Jacobian
 from thnn.nn._linear import Linear
 from thnn.nn._lookup import LookupTable
@@ -141,10 +146,30 @@ from thnn.nn._pooling import (
 from thnn.nn._product import MM, MV, Bilinear, CosineDistance, DotProduct, PairwiseDistance
 from thnn.nn._prototype import Cosine, Euclidean, Kmeans, WeightedEuclidean
 from thnn.nn._reduction import Max, Mean, Min, Normalize, Sum
-from thnn.nn._shape import Reshape, View
+from thnn.nn._shape import Collapse, Contiguous, Reshape, Squeeze, Unsqueeze, View
 from thnn.nn._sparse import IndexLinear, SparseLinear
+from thnn.nn._table import (
+    FlattenTable,
+    JoinTable,
+    NarrowTable,
+    SelectTable,
+    SplitTable,
+    ZipTable,
+    ZipTableOneToMany,
+)
+from thnn.nn._table_math import (
+    CAddTable,
+    CAddTensorTable,
+    CDivTable,
+    CMaxTable,
+    CMinTable,
+    CMulTable,
+    CSubTable,
+    MixtureTable,
+)
 from thnn.nn._trainer import StochasticGradient
 from thnn.nn._upsampling import SpatialUpSamplingBilinear, SpatialUpSamplingNearest, UpSampling
+from thnn.nn._window import Convert, Narrow, Padding, PixelShuffle, Replicate, Select, Transpose
 
 __all__ = [
     "ELU",
@@ -157,31 +182,55 @@ __all__ = [
     "BCECriterion",
     "BatchNormalization",
     "Bilinear",
+    "Bottle",
     "CAdd",
+    "CAddTable",
+    "CAddTensorTable",
+    "CDivTable",
+    "CMaxTable",
+    "CMinTable",
     "CMul",
+    "CMulTable",
+    "CSubTable",
     "Clamp",
     "ClassNLLCriterion",
     "ClassSimplexCriterion",
+    "Collapse",
+    "Concat",
+    "ConcatTable",
+    "Constant",
     "Container",
+    "Contiguous",
+    "Convert",
+    "Copy",
     "Cosine",
     "CosineDistance",
     "CosineEmbeddingCriterion",
     "Criterion",
     "CriterionTable",
     "CrossEntropyCriterion",
+    "Decorator",
+    "DepthConcat",
     "DistKLDivCriterion",
     "DistanceRatioCriterion",
+    "DontCast",
     "DotProduct",
     "Dropout",
     "Euclidean",
     "Exp",
     "FeatureLPPooling",
+    "FlattenTable",
     "GatedLinearUnit",
+    "GradientReversal",
     "HardShrink",
     "HardTanh",
     "HingeEmbeddingCriterion",
+    "Identity",
+    "Index",
     "IndexLinear",
     "Jacobian",
+    "JoinTable",
+    "JustElement",
     "Kmeans",
     "L1Cost",
     "L1HingeEmbeddingCriterion",
@@ -193,28 +242,45 @@ __all__ = [
     "LogSoftMax",
     "LookupTable",
     "MSECriterion",
+    "MapTable",
     "MarginCriterion",
     "MarginRankingCriterion",
+    "MaskedSelect",
     "Max",
     "Mean",
     "Min",
+    "MixtureTable",
     "Module",
     "ModuleCriterion",
+    "ModuleFromCriterion",
     "Mul",
     "MulConstant",
     "MultiCriterion",
     "MultiLabelMarginCriterion",
     "MultiLabelSoftMarginCriterion",
     "MultiMarginCriterion",
+    "NaN",
+    "Narrow",
+    "NarrowTable",
     "Normalize",
+    "OneHot",
     "PReLU",
+    "Padding",
     "PairwiseDistance",
+    "Parallel",
     "ParallelCriterion",
+    "ParallelTable",
+    "PixelShuffle",
     "Power",
+    "PrintSize",
+    "Profile",
     "RReLU",
     "ReLU",
     "ReLU6",
+    "Replicate",
     "Reshape",
+    "Select",
+    "SelectTable",
     "Sequential",
     "Sigmoid",
     "SmoothL1Criterion",
@@ -253,8 +319,10 @@ __all__ = [
     "SpatialUpSamplingBilinear",
     "SpatialUpSamplingNearest",
     "SpatialZeroPadding",
+    "SplitTable",
     "Sqrt",
     "Square",
+    "Squeeze",
     "StochasticGradient",
     "Sum",
     "Tanh",
@@ -265,6 +333,8 @@ __all__ = [
     "TemporalRowConvolution",
     "TemporalSubSampling",
     "Threshold",
+    "Transpose",
+    "Unsqueeze",
     "UpSampling",
     "View",
     "VolumetricAveragePooling",
@@ -281,6 +351,10 @@ __all__ = [
     "WeightedEuclidean",
     "WeightedMSECriterion",
     "WhiteNoise",
+    "ZeroGrad",
+    "ZipTable",
+    "ZipTableOneToMany",
+    "gModule",
     "tables",
 ]
 

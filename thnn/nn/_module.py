@@ -14,6 +14,7 @@ import thnn
 from thnn._arrays import add_scaled, zeros
 from thnn._typing import Array
 from thnn.nn._component import Component, rewrite, typename
+from thnn.nn._node import Node, as_nodes
 from thnn.nn._storage import flatten
 
 Number: TypeAlias = builtins.float
@@ -60,8 +61,15 @@ class Module(Component):
         self.accUpdateGradParameters(input, gradOutput, lr)
         return self.gradInput
 
-    def __call__(self, input: Any, gradOutput: Any = None) -> Any:
-        """Return the output, or with `gradOutput` both the output and the input's gradient."""
+    def __call__(self, input: Any = None, gradOutput: Any = None) -> Any:
+        """Return the output, or with `gradOutput` both the output and the input's gradient.
+
+        Given a graph node, a list of them or nothing, return a node for `gModule` instead.
+        """
+        if not isinstance(input, np.ndarray) and ((nodes := as_nodes(input)) or input is None):
+            if gradOutput is not None:
+                raise TypeError(f"{typename(self)}: a node takes several inputs as one list")
+            return Node(self, nodes)
         output = self.forward(input)
         return output if gradOutput is None else (output, self.backward(input, gradOutput))
 

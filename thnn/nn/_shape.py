@@ -7,11 +7,11 @@ from typing import Any, Self
 import numpy as np
 
 from thnn._typing import Array
-from thnn.nn._component import typename
-from thnn.nn._module import Module
+from thnn.nn._component import NOTHING, default, typename
+from thnn.nn._plumbing import Plumbing
 
 
-class Reshaping(Module):
+class Reshaping(Plumbing):
     """Views its input in another shape, or copies it if it is not contiguous."""
 
     def _output_shape(self, shape: tuple[int, ...]) -> tuple[int, ...]:
@@ -22,19 +22,12 @@ class Reshaping(Module):
             given = given[0]
         return tuple(self._count("a size", size, least) for size in given)
 
-    def _array(self, name: str, value: Array) -> Array:
-        """Admit any dtype, since indices are reshaped too."""
-        if not isinstance(value, np.ndarray):
-            self._check(name, value)
-        return value
-
     def _reshape(self, result: str, source: Array, shape: tuple[int, ...]) -> Array:
         if source.size != math.prod(shape):
             raise ValueError(f"{self}: cannot give the shape {shape} to an array of {source.shape}")
-        if not source.flags.c_contiguous and source.dtype in (np.float32, np.float64):
-            packed = self._renew(result, source)
-            packed[...] = source
-            source = packed
+        if not source.flags.c_contiguous:
+            setattr(self, result, NOTHING)  # lets its memory be recycled
+            source = self._copy(result, source)
         view = source.reshape(shape)
         setattr(self, result, view)
         return view
@@ -118,3 +111,78 @@ class Reshape(Reshaping):
 
     def __repr__(self) -> str:
         return f"{typename(self)}({'x'.join(map(str, self.size))})"
+
+
+class Contiguous(Reshaping):
+    """Copies the input, and the gradient, unless it is contiguous."""
+
+    def _output_shape(self, shape: tuple[int, ...]) -> tuple[int, ...]:
+        return shape
+
+
+class Collapse(Reshaping):
+    """Flattens each sample. Input with more than `nInputDim` axes is a batch."""
+
+    def __init__(self, nInputDim: int) -> None:
+        super().__init__()
+        self.nInputDim = self._count("nInputDim", nInputDim)
+
+    def _output_shape(self, shape: tuple[int, ...]) -> tuple[int, ...]:
+        batch_axes = len(shape) > self.nInputDim
+        return *shape[:batch_axes], math.prod(shape[batch_axes:])
+
+
+class Singleton(Reshaping):
+    """Adds or removes axes of length 1, for which a view does whatever the strides."""
+
+    numInputDims: int | None = None
+
+    def setNumInputDims(self, numInputDims: int | None) -> Self:
+        """Say how many axes one sample has, so that a batch can be told from it."""
+        self.numInputDims = self._optional_count("numInputDims", numInputDims)
+        return self
+
+    def updateOutput(self, input: Array) -> Array:
+        shape = self._output_shape(self._array("input", input).shape)
+        self.output = view = input.reshape(shape)
+        return view
+
+
+class Squeeze(Singleton):
+    """Removes the axis `dim` if its length is 1, or else all such axes of a sample."""
+
+    dim: int | None = None
+
+    def __init__(self, dim: int | None = None, numInputDims: int | None = None) -> None:
+        super().__init__()
+        self.dim = None if dim is None else self._integer("dim", dim)
+        self.setNumInputDims(numInputDims)
+
+    def _output_shape(self, shape: tuple[int, ...]) -> tuple[int, ...]:
+        batch_axes = len(shape) - 1 == self.numInputDims
+        if self.dim is not None:
+            axis = self._axis(self.dim, len(shape), batch_axes)
+            return tuple(n for i, n in enumerate(shape) if n != 1 or i != axis) or (1,)
+        batch = (1,) if batch_axes and shape[0] == 1 else ()
+        return batch + (tuple(n for n in shape if n != 1) or (1,))
+
+
+class Unsqueeze(Singleton):
+    """Inserts an axis of length 1 at `pos`, of samples that have `numInputDims` axes."""
+
+    def __init__(self, pos: int, numInputDims: int | None = None) -> None:
+        super().__init__()
+        self.pos = self._integer("pos", pos)
+        self.setNumInputDims(numInputDims)
+
+    def _output_shape(self, shape: tuple[int, ...]) -> tuple[int, ...]:
+        batch_axes = len(shape) - default(self.numInputDims, len(shape))
+        if batch_axes < 0:
+            raise ValueError(
+                f"{self}: input has shape {shape}, expected {self.numInputDims} axes or more"
+            )
+        axis = self._axis(self.pos, len(shape) + 1, batch_axes)
+        return *shape[:axis], 1, *shape[axis:]
+
+    def __repr__(self) -> str:
+        return f"{typename(self)}(dim {self.pos})"
