@@ -46,6 +46,7 @@ from thnn.nn._border import (
     VolumetricReplicationPadding,
 )
 from thnn.nn._branching import Concat, ConcatTable, DepthConcat, MapTable, Parallel, ParallelTable
+from thnn.nn._composite import CReLU, LayerNormalization, Maxout
 from thnn.nn._container import Container, Sequential
 from thnn.nn._convolution import (
     SpatialConvolution,
@@ -146,6 +147,7 @@ from thnn.nn._pooling import (
 from thnn.nn._product import MM, MV, Bilinear, CosineDistance, DotProduct, PairwiseDistance
 from thnn.nn._prototype import Cosine, Euclidean, Kmeans, WeightedEuclidean
 from thnn.nn._reduction import Max, Mean, Min, Normalize, Sum
+from thnn.nn._reparametrized import LinearWeightNorm, PartialLinear, WeightNorm
 from thnn.nn._shape import Collapse, Contiguous, Reshape, Squeeze, Unsqueeze, View
 from thnn.nn._sparse import IndexLinear, SparseLinear
 from thnn.nn._table import (
@@ -191,6 +193,7 @@ __all__ = [
     "CMinTable",
     "CMul",
     "CMulTable",
+    "CReLU",
     "CSubTable",
     "Clamp",
     "ClassNLLCriterion",
@@ -235,8 +238,10 @@ __all__ = [
     "L1Cost",
     "L1HingeEmbeddingCriterion",
     "L1Penalty",
+    "LayerNormalization",
     "LeakyReLU",
     "Linear",
+    "LinearWeightNorm",
     "Log",
     "LogSigmoid",
     "LogSoftMax",
@@ -247,6 +252,7 @@ __all__ = [
     "MarginRankingCriterion",
     "MaskedSelect",
     "Max",
+    "Maxout",
     "Mean",
     "Min",
     "MixtureTable",
@@ -270,6 +276,7 @@ __all__ = [
     "Parallel",
     "ParallelCriterion",
     "ParallelTable",
+    "PartialLinear",
     "PixelShuffle",
     "Power",
     "PrintSize",
@@ -348,6 +355,7 @@ __all__ = [
     "VolumetricMaxPooling",
     "VolumetricMaxUnpooling",
     "VolumetricReplicationPadding",
+    "WeightNorm",
     "WeightedEuclidean",
     "WeightedMSECriterion",
     "WhiteNoise",
