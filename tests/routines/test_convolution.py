@@ -34,6 +34,8 @@ def test_engine_with_many_single_planes(rank, data, groups, multiplier):
 
 
 LARGE = {
+    "rows that meet few taps": (9, 17, 5, 1, [Axis(12, 5)] * 2),
+    "strided rows that meet few taps": (20, 16, 3, 2, [Axis(11, 3, 2, 1, 3), Axis(9, 4, 2)]),
     "depthwise in slices": (5, 1, 1, 9, [Axis(70, 3, 2, 1), Axis(125, 5, 1, 2)]),
     "depthwise over frames": (2, 1, 1, 20, [Axis(3), Axis(9, 3, 1, 1), Axis(8, 3, 1, 1)]),
     "several chunks of inputs": (2, 101, 37, 1, [Axis(9, 3, 1, 1)] * 2),

@@ -66,7 +66,26 @@ thnn_status KERNEL(conv_forward)(const convolution *conv)
     return THNN_OK;
 }
 
-static int64_t phase_count(const conv_axis *axis) { return min64(axis->stride, axis->in); }
+/* Without padding, rows near the edge of a small image meet only a few of the taps. Taking each row
+ * as a phase of its own spares those products with zeros, if there are enough to a row. */
+static bool takes_rows_apart(const convolution *conv)
+{
+    const conv_axis *height = &conv->axis[AXIS_H];
+    return !takes_winograd(conv) && 4 * height->out * height->stride < 3 * height->in &&
+           conv->inputs >= LANES &&
+           conv->batch * conv->axis[AXIS_W].in >= 4 * LANES * conv->axis[AXIS_W].stride;
+}
+
+/* The distance between the inputs of a phase. */
+static int64_t phase_spacing(const convolution *conv, int axis)
+{
+    return axis == AXIS_H && takes_rows_apart(conv) ? conv->axis[axis].in : conv->axis[axis].stride;
+}
+
+static int64_t phase_count(const convolution *conv, int axis)
+{
+    return min64(phase_spacing(conv, axis), conv->axis[axis].in);
+}
 
 /* Inputs that are a stride apart meet the same taps. The gradient of such a phase is a convolution
  * of y, with stride 1, by those taps in reverse. */
@@ -81,23 +100,31 @@ static convolution adjoint_phase(const convolution *conv, int64_t number)
     phase.w.output = conv->w.input;
     for (int i = SPATIAL_AXES - 1; i >= 0; i--) {
         const conv_axis *axis = &conv->axis[i];
-        const int64_t first = next_digit(&number, phase_count(axis));
-        const int64_t common = gcd64(axis->stride, axis->dilation), period = axis->stride / common;
+        const int64_t first = next_digit(&number, phase_count(conv, i));
+        const int64_t count = ceil_div(axis->in - first, phase_spacing(conv, i));
+        const int64_t common = gcd64(axis->stride, axis->dilation);
+        const int64_t period = axis->stride / common, dilation = axis->dilation / common;
+
+        /* The phase's tap m joins its first input to output `reached - m * dilation`. Keep the taps
+         * that join some input to some output. */
         const int64_t tap = first_tap(axis, first);
-        const int64_t taps = ceil_div(axis->kernel - tap, period);
-        const int64_t last_tap = taps ? tap + (taps - 1) * period : 0;
+        const int64_t reached = (first + axis->pad - tap * axis->dilation) / axis->stride;
+        const int64_t begin = max64(ceil_div(reached - axis->out + 1, dilation), 0);
+        const int64_t end = min64(floor_div(reached + count - 1, dilation) + 1,
+                                  ceil_div(axis->kernel - tap, period));
+        const int64_t taps = max64(end - begin, 0), last = taps ? end - 1 : 0;
         phase.axis[i] = (conv_axis){
             .in = axis->out,
-            .out = ceil_div(axis->in - first, axis->stride),
+            .out = count,
             .kernel = taps,
             .stride = 1,
-            .dilation = axis->dilation / common,
-            .pad = (last_tap * axis->dilation - first - axis->pad) / axis->stride,
+            .dilation = dilation,
+            .pad = last * dilation - reached,
         };
-        phase.w.data = (real *)phase.w.data + last_tap * conv->w.axis[i];
+        phase.w.data = (real *)phase.w.data + (taps ? tap + last * period : 0) * conv->w.axis[i];
         phase.w.axis[i] *= taps > 1 ? -period : 0;
         phase.y.data = (real *)phase.y.data + first * conv->x.axis[i];
-        phase.y.axis[i] *= phase.axis[i].out > 1 ? axis->stride : 0;
+        phase.y.axis[i] *= count > 1 ? axis->stride : 0;
     }
     return phase;
 }
@@ -110,7 +137,7 @@ thnn_status KERNEL(conv_backward_data)(const convolution *conv)
         return KERNEL(depthwise_backward_data)(conv);
     int64_t phases = 1;
     for (int axis = 0; axis < SPATIAL_AXES; axis++)
-        phases *= phase_count(&conv->axis[axis]);
+        phases *= phase_count(conv, axis);
     if (phases == 1) {
         const convolution whole = adjoint_phase(conv, 0);
         return KERNEL(conv_forward)(&whole);

@@ -138,6 +138,15 @@ static void convolve_frame(const depthwise_plan *plan, const workspace *s, const
     }
 }
 
+/* Stencils are the same for patches that lie whole strides apart. */
+static extents from_origin(const convolution *conv, extents e)
+{
+    e.x_rows.first -= e.y_rows.first * conv->axis[AXIS_H].stride;
+    e.x_columns.first -= e.y_columns.first * conv->axis[AXIS_W].stride;
+    e.y_rows.first = e.y_columns.first = 0;
+    return e;
+}
+
 static void list_stencils(const depthwise_plan *plan, workspace *s, const extents *e)
 {
     if (plan->pass == BACKWARD_DATA) {
@@ -185,9 +194,10 @@ static void depthwise_task(const void *context, int64_t begin, int64_t end, void
         for (int64_t i = 0; i < patches.count; i++) {
             const patch p = patch_at(&plan->grid, patches.first + i);
             const extents e = extents_of(plan, &p);
-            if (memcmp(&e, &listed, sizeof e) != 0)
-                list_stencils(plan, &s, &e);
-            listed = e;
+            const extents form = from_origin(conv, e);
+            if (memcmp(&form, &listed, sizeof form) != 0)
+                list_stencils(plan, &s, &form);
+            listed = form;
             for (int64_t frame = 0; frame < p.frames.count; frame++)
                 convolve_frame(plan, &s, &e, p.frames.first + frame, groups);
         }
