@@ -35,7 +35,8 @@ INLINE void apply_vectors(lane_function *f, int count, const map_row *row, int64
         for (int j = 0; j < count; j++)
             x[j] = vload(row->inputs[j] + (at & row->advance[j]) + i * LANES);
         y[i] = f(x, row->settings);
-    } UNROLL
+    }
+    UNROLL
     for (int i = 0; i < vectors; i++)
         vstore(row->output + at + i * LANES, y[i]);
 }
@@ -50,7 +51,8 @@ INLINE void apply_lanes(lane_function *f, int count, const map_block *block, con
     for (int j = 0; j < count; j++) {
         row.inputs[j] = block->data[j];
         row.advance[j] = block->repeats[j] ? 0 : -1;
-    } UNROLL
+    }
+    UNROLL
     for (int j = 0; j < MAP_MAX_SETTINGS; j++)
         row.settings[j] = vsplat((real)settings[j]);
 

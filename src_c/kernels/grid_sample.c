@@ -185,7 +185,8 @@ INLINE void scatter_corners(const cell *c, vec dy, real *plane, int rank)
         for (int k = 0; k < 1 << axis; k++) {
             parts[k + (1 << axis)] = parts[k] * c->fraction[axis];
             parts[k] *= 1 - c->fraction[axis];
-        } UNROLL
+        }
+    UNROLL
     for (int k = 0; k < 1 << rank; k++) {
         real part[LANES];
         vstore(part, vkeep(c->inside[k], parts[k]));

@@ -47,26 +47,16 @@ INLINE vec vfold(vec a, int distance)
     return (vec)_mm256_permute_ps((__m256)a, 0xb1);
 }
 
+#include "simd/square_transpose.h"
+
 INLINE void vtranspose(vec rows[LANES])
 {
-    enum { HALF = LANES / 2 };
-    /* Transpose the square within each half, then exchange the two off the diagonal. */
+    transpose_within_128_bits(rows);
     UNROLL
-    for (int round = 1; round < HALF; round *= 2) {
-        vec zipped[LANES];
-        UNROLL
-        for (int pair = 0; pair < HALF; pair++) {
-            const int row = pair / (HALF / 2) * HALF + pair % (HALF / 2);
-            zipped[2 * pair] = OP(unpacklo)(rows[row], rows[row + HALF / 2]);
-            zipped[2 * pair + 1] = OP(unpackhi)(rows[row], rows[row + HALF / 2]);
-        } UNROLL
-        for (int i = 0; i < LANES; i++)
-            rows[i] = zipped[i];
-    } UNROLL
-    for (int i = 0; i < HALF; i++) {
-        const vec top = rows[i], bottom = rows[i + HALF];
+    for (int i = 0; i < SQUARE; i++) {
+        const vec top = rows[i], bottom = rows[i + SQUARE];
         rows[i] = low_halves(top, bottom);
-        rows[i + HALF] = high_halves(top, bottom);
+        rows[i + SQUARE] = high_halves(top, bottom);
     }
 }
 

@@ -46,7 +46,29 @@ INLINE vec vfold(vec a, int distance)
     return OP(permutexvar)((__m512i)(lane_numbers() ^ distance), a);
 }
 
+#include "simd/square_transpose.h"
+
+#define SHUFFLE_SQUARES BY_DTYPE(_mm512_shuffle_f32x4, _mm512_shuffle_f64x2)
+
+INLINE void unzip_squares(vec *first, vec *second)
+{
+    const vec a = *first, b = *second;
+    *first = SHUFFLE_SQUARES(a, b, 0x88);
+    *second = SHUFFLE_SQUARES(a, b, 0xdd);
+}
+
+INLINE void vtranspose(vec rows[LANES])
+{
+    transpose_within_128_bits(rows);
+    UNROLL
+    for (int i = 0; i < SQUARE; i++) {
+        unzip_squares(&rows[i], &rows[i + SQUARE]);
+        unzip_squares(&rows[i + 2 * SQUARE], &rows[i + 3 * SQUARE]);
+        unzip_squares(&rows[i], &rows[i + 2 * SQUARE]);
+        unzip_squares(&rows[i + SQUARE], &rows[i + 3 * SQUARE]);
+    }
+}
+
+#undef SHUFFLE_SQUARES
 #undef OP
 #undef COMPARE
-
-#include "simd/zip_transpose.h"

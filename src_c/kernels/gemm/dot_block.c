@@ -15,7 +15,8 @@ INLINE void sum_lanes(real *totals, vec *sums, int count)
             const vec first = sums[i], second = sums[i + 1 < count ? i + 1 : i];
             sums[i / 2] = veven(first, second) + vodd(first, second);
         }
-    } UNROLL
+    }
+    UNROLL
     for (int i = 0; i < count; i++)
         vstore(totals + i * LANES, sums[i]);
 }

@@ -165,7 +165,8 @@ INLINE void run_rows(const shuffle_program *program, const real *const *sources,
                 const vec x = vpick(window, window, program->shuffles[s].lanes);
                 sum[r] = v.copies ? x : vselect(takes_part, vfma(weights, x, sum[r]), sum[r]);
             }
-        } UNROLL
+        }
+        UNROLL
         for (int r = 0; r < v.rows; r++)
             if (v.exact && width < LANES)
                 vstore_masked(to + r * width, sum[r], in_target);

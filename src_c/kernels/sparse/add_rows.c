@@ -45,7 +45,8 @@ INLINE void add_vectors(const row_update *u, const entry *first, const entry *en
                 sums[j] = vfnma(vsplat(u->decay), sums[j], sums[j]);
             sums[j] = vfma(factor, vload_upto(source + j * LANES, lanes), sums[j]);
         }
-    } UNROLL
+    }
+    UNROLL
     for (int j = 0; j < count; j++)
         vstore_upto(target + j * LANES, sums[j], lanes);
 }
@@ -81,7 +82,8 @@ INLINE void add_scalars(const row_update *u, const entry *first, const entry *en
                 sums[j] -= u->decay * sums[j];
             sums[j] += factor * *element(u->source, e->row[!u->target_side], column + j);
         }
-    } UNROLL
+    }
+    UNROLL
     for (int j = 0; j < count; j++)
         *element(u->target, row, column + j) = sums[j];
 }

@@ -78,7 +78,8 @@ INLINE void transform_square(line_transform *line, int from_side, int to_side, r
         UNROLL
         for (int i = 0; i < to_side; i++)
             halfway[i][j] = after[i];
-    } UNROLL
+    }
+    UNROLL
     for (int i = 0; i < to_side; i++, to += to_row) {
         line(after, halfway[i]);
         UNROLL
