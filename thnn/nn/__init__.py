@@ -61,7 +61,6 @@ from thnn.nn._convolution_map import SpatialConvolutionMap, SpatialFullConvoluti
 from thnn.nn._criterion import (
     AbsCriterion,
     BCECriterion,
-    ClassNLLCriterion,
     Criterion,
     DistKLDivCriterion,
     L1Cost,
