@@ -3,15 +3,12 @@
 import io
 import numbers
 import os
-import secrets
-import shutil
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
-from pathlib import Path
+from collections.abc import Iterable, Mapping
 from typing import Any, BinaryIO, Literal
 
 import numpy as np
 
+from thnn._files import replacing
 from thnn._typing import Array
 from thnn.dynamic import Tensor
 from thnn.nn._component import Component
@@ -43,7 +40,7 @@ def save(
     sink = SINKS[format]()
     run(Writer(sink).value(value), ValueError)
     if isinstance(file, str | os.PathLike):
-        with replacing(Path(file)) as opened:
+        with replacing(file) as opened:
             pour(sink, opened)
     else:
         pour(sink, file)
@@ -54,31 +51,6 @@ def pour(sink: BinarySink, file: BinaryIO) -> None:
         rest = memoryview(chunk)
         while rest:  # an unbuffered file may take only a part
             rest = rest[file.write(rest) :]
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
-    """Open a draft that takes the place of `path` once it is whole and on the disk."""
-    if path.exists() and not path.is_file():  # a pipe or a device must stay what it is
-        with path.open("wb") as file:
-            yield file
-        return
-    path = path.resolve()
-    draft = path.with_name(f".{secrets.token_hex(8)}.t7.tmp")
-    try:
-        with draft.open("xb") as file:
-            if path.exists():
-                shutil.copymode(path, draft)
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    except OSError as error:
-        if error.filename == str(draft):
-            error.filename = str(path)
-        raise
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 class Writer:
