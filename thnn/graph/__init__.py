@@ -1,0 +1,1 @@
+"""Graphs of ops with fixed shapes, compiled to programs."""
