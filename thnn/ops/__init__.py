@@ -24,6 +24,7 @@ from thnn.ops._activation import (
     tanh,
     threshold,
 )
+from thnn.ops._adaptive_pooling import adaptive_pooling
 from thnn.ops._arithmetic import (
     add,
     ceil,
@@ -71,8 +72,11 @@ from thnn.ops._loss import (
     squared_difference,
 )
 from thnn.ops._normalization import batch_norm
+from thnn.ops._padding import pad
 from thnn.ops._pooling import max_pool1, max_pool2d_unpadded, pooling
 from thnn.ops._reduction import argmax, max, mean, min, sum
+from thnn.ops._resampling import upsample_linear, upsample_nearest
+from thnn.ops._sample_normalization import instance_norm, lrn
 from thnn.ops._shape import (
     broadcast_axis,
     concatenate,
@@ -85,10 +89,13 @@ from thnn.ops._shape import (
     transpose,
 )
 from thnn.ops._softmax import log_softmax, logsumexp, softmax, softmax_output
+from thnn.ops._transposed_convolution import transposed_convolution
+from thnn.ops._unpooling import max_pool_with_indices, max_unpool
 
 __all__ = [
     "abs",
     "activation",
+    "adaptive_pooling",
     "add",
     "argmax",
     "astype",
@@ -119,6 +126,7 @@ __all__ = [
     "hard_shrink",
     "hard_tanh",
     "index",
+    "instance_norm",
     "leaky_relu",
     "less",
     "less_equal",
@@ -133,10 +141,13 @@ __all__ = [
     "logsumexp",
     "loss_cross_entropy",
     "loss_softmax_cross_entropy",
+    "lrn",
     "matmul",
     "max",
     "max_pool1",
     "max_pool2d_unpadded",
+    "max_pool_with_indices",
+    "max_unpool",
     "mean",
     "min",
     "mse_loss",
@@ -145,6 +156,7 @@ __all__ = [
     "nll_loss",
     "not_equal",
     "ones_like",
+    "pad",
     "pick",
     "pooling",
     "power",
@@ -173,6 +185,9 @@ __all__ = [
     "tanh",
     "threshold",
     "transpose",
+    "transposed_convolution",
+    "upsample_linear",
+    "upsample_nearest",
     "where",
     "zeros_like",
 ]

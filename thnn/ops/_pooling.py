@@ -49,6 +49,11 @@ class Windows(NamedTuple):
         ends = np.minimum(starts + self.kernel, self.size + margin)
         return np.subtract(ends, np.maximum(starts, -margin))
 
+    def trimmed(self) -> "Windows":
+        """Round down if the last window would start beyond the input, as Torch does."""
+        beyond = (self.number - 1) * self.stride - self.pad >= self.size
+        return self._replace(ceil=False) if beyond else self
+
     def prepadded(self) -> "Windows":
         return self._replace(size=self.size + 2 * self.pad, pad=0)
 

@@ -1,0 +1,114 @@
+"""Max pooling that tells where it found each maximum, and its undoing."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from thnn import backend
+from thnn._typing import Array
+from thnn.ops._memory import converted, empty
+from thnn.ops._op import Result, Shape, op
+from thnn.ops._pooling import Windows
+from thnn.ops._resampling import resized_shape
+from thnn.ops._routine import fill, floating, gradient, outline
+from thnn.ops._rules import Integers
+from thnn.ops._settings import per_axis, require, require_shape, spatial_rank
+
+INDEX = np.dtype(np.int64)
+TAP_BITS = 8  # of each axis, in the indices of the volumetric routine
+
+
+def geometry(
+    rank: int, kernel: Integers, stride: Integers, pad: Integers, dilate: Integers
+) -> list[Shape]:
+    settings = ("kernel", kernel, 1), ("stride", stride, 1), ("pad", pad, 0), ("dilate", dilate, 1)
+    return [per_axis(name, value, rank, least) for name, value, least in settings]
+
+
+def window_counts(sizes: Shape, settings: list[Shape], ceil_mode: bool) -> Shape:
+    counts = []
+    for size, kernel, stride, pad, dilate in zip(sizes, *settings, strict=True):
+        require(2 * pad <= kernel, "pad", pad, f"at most half the kernel, {kernel}")
+        axis = Windows(size, dilate * (kernel - 1) + 1, stride, pad, bool(ceil_mode)).trimmed()
+        axis.check()
+        counts.append(axis.number)
+    return tuple(counts)
+
+
+def max_pool_with_indices_shape(x: Shape, *, ceil_mode: bool, **settings: Integers) -> list[Shape]:
+    counts = window_counts(x[2:], geometry(spatial_rank("x", x), **settings), ceil_mode)
+    return [(*x[:2], *counts)] * 2
+
+
+def positions_in_volume(taps: Array, sizes: Shape, settings: list[Shape]) -> Array:
+    positions, windows = np.zeros_like(taps), np.indices(taps.shape[2:], sparse=True)
+    for axis, (size, _, stride, pad, dilate) in enumerate(zip(sizes, *settings, strict=True)):
+        tap = (taps >> TAP_BITS * axis) % (1 << TAP_BITS)
+        positions = positions * size + (windows[axis] * stride - pad + tap * dilate)
+    return positions
+
+
+@op(shape=max_pool_with_indices_shape)
+def max_pool_with_indices(
+    x: Array,
+    *,
+    kernel: Integers,
+    stride: Integers = (),
+    pad: Integers = (),
+    dilate: Integers = (),
+    ceil_mode: bool = False,
+) -> Result:
+    """The maxima of windows of `(N, C, *sizes)`, and as int64 their places in `x[n, c].ravel()`.
+
+    The settings are those of `pooling`, with taps `dilate` apart. `pad` is at most half the kernel,
+    and over 3 axes the kernel is at most 256. `ceil_mode` rounds the number of windows up, unless
+    the last would then start beyond `x`.
+    """
+    source, settings = x.shape, geometry(x.ndim - 2, kernel, stride, pad, dilate)
+    shape = (*source[:2], *window_counts(source[2:], settings, ceil_mode))
+    if x.ndim == 5:
+        name, pooled = "VolumetricDilatedMaxPooling", shape
+        ordered = [value for T, H, W in settings for value in (T, W, H)]
+    else:  # a sequence is a plane of one row
+        name, pooled = "SpatialDilatedMaxPooling", (*shape[:2], *(1, *shape[2:])[-2:])
+        x = x.reshape(*source[:2], *(1, *source[2:])[-2:])
+        pairs = zip(settings, (1, 1, 0, 1), strict=True)
+        ordered = [value for axes, unit in pairs for value in (*axes[::-1], unit)[:2]]
+
+    x, found = floating(x), empty(pooled, INDEX)
+    arguments, blank = (found, *ordered, bool(ceil_mode)), outline(x)
+    y = fill(pooled, x, getattr(backend, f"{name}_updateOutput"), *arguments)
+    indices = positions_in_volume(found, source[2:], settings) if x.ndim == 5 else converted(found)
+
+    def backward(dys: tuple[Array, Any]) -> Array:
+        routine = getattr(backend, f"{name}_updateGradInput")
+        return gradient(routine, blank, dys[0].reshape(pooled), *arguments).reshape(source)
+
+    return (y.reshape(shape), indices.reshape(shape)), backward
+
+
+def max_unpool_shape(x: Shape, indices: Shape, *, size: Integers) -> Shape:
+    require_shape("indices", indices, x)
+    return resized_shape(x, size=size)
+
+
+@op(shape=max_unpool_shape)
+def max_unpool(x: Array, indices: Array, *, size: Integers) -> Result:
+    """Zeros of shape `(N, C, *size)`, with each element of `x` at its index in `y[n, c].ravel()`.
+
+    Of elements with the same index the last wins, yet each gets the gradient of that place.
+    """
+    if indices.dtype.kind not in "iu":
+        raise TypeError(f"max_unpool: indices has dtype {indices.dtype}, expected integers")
+    source, shape = x.shape, resized_shape(x.shape, size=size)
+    rows, spread = ((*s[:2], 1, math.prod(s[2:])) for s in (source, shape))
+    x = floating(x).reshape(rows)
+    arguments, blank = (np.asarray(indices, INDEX).reshape(rows), spread[-1], 1), outline(x)
+
+    def to_x(dy: Array) -> Array:
+        routine = backend.SpatialMaxUnpooling_updateGradInput
+        return gradient(routine, blank, dy.reshape(spread), *arguments).reshape(source)
+
+    y = fill(spread, x, backend.SpatialMaxUnpooling_updateOutput, *arguments)
+    return y.reshape(shape), lambda dy: (lambda: to_x(dy), None)
