@@ -97,6 +97,8 @@ def admits(cls: type[Component], name: object) -> bool:
     """Say whether a stored field may become an attribute: not if it would hide any code."""
     if not isinstance(name, str) or name.startswith("__"):
         return False
+    if cls is nn.gModule and name == "forwardnodes":  # read, and then dropped, by restore_graph
+        return True
     default = inspect.getattr_static(cls, name, None)
     if name.startswith("_") and name != "_type":
         return default is None
