@@ -2,10 +2,12 @@
 
 Fresh memory costs a page fault every 4 KB, which is more than most ops cost. So each thread keeps
 the large blocks that it has handed out, and hands one out again once no array views it.
+While a graph runs, its arena serves the thread instead.
 """
 
 import math
 import threading
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -22,13 +24,10 @@ class Pool(threading.local):
     def __init__(self) -> None:
         self.blocks: dict[tuple[int, np.dtype[Any]], list[Tensor]] = {}
         self.bytes = 0
+        self.allocate: Callable[[tuple[int, ...], np.dtype[Any]], Array] = recycled
 
 
-pool = Pool()
-
-
-def empty(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
-    """Return a C-contiguous array of any contents."""
+def recycled(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
     count = math.prod(shape)
     size = count * dtype.itemsize
     if not SMALL_BYTES < size <= KEPT_BYTES or dtype not in (np.float32, np.float64, np.int64):
@@ -46,6 +45,14 @@ def empty(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
         kept.append(block)
         pool.bytes += size
     return block.__array__().reshape(shape)
+
+
+pool = Pool()
+
+
+def empty(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
+    """Return a C-contiguous array of any contents."""
+    return pool.allocate(shape, dtype)
 
 
 def empty_like(x: Array) -> Array:

@@ -1,0 +1,168 @@
+"""One block of memory for all the arrays of a computation that repeats.
+
+The first run takes fresh memory, and notes when each array is made and when the last reference to
+it goes. That is its true lifetime, whatever views and closures the ops made of it. The arrays then
+get places in one block, where those that never live together overlap, and later runs find them
+there.
+"""
+
+import bisect
+import math
+import weakref
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+
+from thnn._typing import Array
+from thnn.ops import _memory
+from thnn.ops._op import Shape
+
+CACHE_LINE = 64
+
+Outcome = TypeVar("Outcome")
+
+
+@dataclass(eq=False, slots=True)
+class Buffer:
+    shape: Shape
+    dtype: np.dtype[Any]
+    released: list["Buffer"]  # since the buffer before this one was made
+    array: Callable[[], Array | None]  # a weak reference to the latest run's
+    offset: int | None = None  # None for one that outlives the run, and so lies elsewhere
+
+    @property
+    def size(self) -> int:
+        return -(-math.prod(self.shape) * self.dtype.itemsize // CACHE_LINE) * CACHE_LINE
+
+
+class Space:
+    """A range of offsets that grows as far as it must."""
+
+    def __init__(self) -> None:
+        self.size = 0
+        self._gaps: list[tuple[int, int]] = []  # (start, end), in order
+
+    def take(self, size: int) -> int:
+        """Return the start of the tightest gap that fits."""
+        fitting = [(end - start, start, end) for start, end in self._gaps if end - start >= size]
+        if fitting:
+            _, start, end = min(fitting)
+            self._gaps.remove((start, end))
+            self.give_back(start + size, end)
+            return start
+        open_ended = self._gaps and self._gaps[-1][1] == self.size
+        start = self._gaps.pop()[0] if open_ended else self.size
+        self.size = start + size
+        return start
+
+    def give_back(self, start: int, end: int) -> None:
+        if start == end:
+            return
+        at = bisect.bisect(self._gaps, (start, end))
+        if at < len(self._gaps) and self._gaps[at][0] == end:
+            end = self._gaps.pop(at)[1]
+        if at and self._gaps[at - 1][1] == start:
+            at -= 1
+            start = self._gaps.pop(at)[0]
+        self._gaps.insert(at, (start, end))
+
+
+class Block(np.ndarray[Any, np.dtype[np.uint8]]):
+    """NumPy links a view to the array it came from, not to an owner of another type like this."""
+
+
+class Arena:
+    """Serves `ops._memory.empty` during `run`, on one thread at a time.
+
+    No place is reused until its former array is seen to be gone. A run that strays from the plan
+    finishes on ordinary memory, and the next one plans again.
+
+    Arrays that outlive a run stay outside the block, unless the arena is `lasting`: then the caller
+    means to drop them before the next run.
+    """
+
+    def __init__(self, *, lasting: bool = False) -> None:
+        self._lasting = lasting
+        self._block: Block | None = None
+        self._start = 0  # of the block's first whole cache line
+        self._buffers: list[Buffer] = []
+        self._pending = iter(self._buffers)
+        self._released: list[Buffer] = []
+
+    @property
+    def size(self) -> int:
+        """The planned bytes."""
+        return 0 if self._block is None else self._block.size - CACHE_LINE
+
+    def run(self, compute: Callable[..., Outcome], *arguments: Any) -> Outcome:
+        if self._block is not None and not all_gone(self._released):
+            self._block = None
+        planning = self._block is None
+        if planning:
+            self._buffers, self._released = [], []
+        self._pending = iter(self._buffers)
+
+        outer = _memory.pool.allocate
+        _memory.pool.allocate = self._record if planning else self._replay
+        try:
+            with np.errstate(all="ignore"):  # as in the routines, inf and NaN arise quietly
+                outcome = compute(*arguments)
+        except BaseException:
+            self._block = None  # the traceback holds arrays
+            raise
+        finally:
+            _memory.pool.allocate = outer
+
+        if planning:
+            self._plan()
+        elif next(self._pending, None) is not None:
+            self._block = None
+        return outcome
+
+    def _record(self, shape: Shape, dtype: np.dtype[Any]) -> Array:
+        array = np.empty(shape, dtype)
+        reference = weakref.ref(array, lambda _: self._released.append(buffer))
+        released, self._released = self._released, []
+        buffer = Buffer(shape, dtype, released, reference)
+        self._buffers.append(buffer)
+        return array
+
+    def _plan(self) -> None:
+        space = Space()
+        placed: set[Buffer] = set()
+        for buffer in self._buffers:
+            for former in buffer.released:
+                if former.offset is not None:
+                    placed.remove(former)
+                    space.give_back(former.offset, former.offset + former.size)
+            if self._lasting or buffer.array() is None:
+                buffer.offset = space.take(buffer.size)
+                placed.add(buffer)
+            buffer.array = lambda: None
+        self._released = list(placed)
+        self._block = Block((space.size + CACHE_LINE,), np.uint8)
+        self._start = -self._block.ctypes.data % CACHE_LINE
+
+    def _replay(self, shape: Shape, dtype: np.dtype[Any]) -> Array:
+        buffer = next(self._pending, None)
+        if (
+            buffer is None
+            or buffer.shape != shape
+            or buffer.dtype != dtype
+            or not all_gone(buffer.released)
+        ):
+            self._block = None
+        elif self._block is not None and buffer.offset is not None:
+            array: Array = np.ndarray(shape, dtype, self._block, self._start + buffer.offset)
+            buffer.array = weakref.ref(array)
+            return array
+        return _memory.recycled(shape, dtype)
+
+
+def all_gone(buffers: list[Buffer]) -> bool:
+    for buffer in buffers:  # noqa: SIM110 (a generator would double the cost of an allocation)
+        if buffer.array() is not None:
+            return False
+    return True

@@ -1,0 +1,121 @@
+"""Runs a graph forward, calling the ops' definitions without their checks."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from thnn._typing import Array
+from thnn.graph._arena import Arena
+from thnn.graph._form import Graph, Operand, Value
+from thnn.ops._memory import converted
+from thnn.ops._op import Backward, Result, as_operand
+
+
+class Instruction(NamedTuple):
+    """A step, with positions in a list of registers in place of its values."""
+
+    name: str
+    definition: Callable[..., Result]
+    attributes: dict[str, Any]
+    reads: list[int]
+    writes: list[int]
+    expired: list[int]  # which nothing reads from here on
+
+
+class Schedule:
+    """A graph's steps, laid out so that each value is dropped after its last use."""
+
+    def __init__(self, graph: Graph) -> None:
+        values = [*graph.inputs, *(value for step in graph.steps for value in step.outputs)]
+        self.register = {value: position for position, value in enumerate(values)}
+        self._constants: list[Any] = [None] * len(values)
+        self._outputs = [self.register[value] for value in graph.outputs]
+        self._instructions = []
+
+        needed = set(graph.outputs)
+        for step in reversed(graph.steps):
+            expired = {*step.reads(), *step.outputs} - needed
+            needed |= expired
+            self._instructions.append(
+                Instruction(
+                    step.name,
+                    step.op._definition,
+                    step.attributes,
+                    self._registers_of(step.inputs),
+                    self._registers_of(step.outputs),
+                    sorted(self.register[value] for value in expired),
+                )
+            )
+        self._instructions.reverse()
+
+    def _registers_of(self, operands: Sequence[Operand]) -> list[int]:
+        # As in an eager call, numbers become arrays if no array gives them a dtype.
+        bare = not any(isinstance(x, Value | np.ndarray) for x in operands)
+        positions = []
+        for x in operands:
+            if isinstance(x, Value):
+                positions.append(self.register[x])
+            else:
+                positions.append(len(self._constants))
+                self._constants.append(np.asarray(x) if bare and x is not None else as_operand(x))
+        return positions
+
+    def run(
+        self, arrays: Sequence[Array], backwards: list[Backward | None] | None = None
+    ) -> list[Array]:
+        """Return the outputs, which may be views of anything. `backwards` gets each step's."""
+        registers = self._constants.copy()
+        registers[: len(arrays)] = arrays
+        read = registers.__getitem__
+        for name, definition, attributes, reads, writes, expired in self._instructions:
+            try:
+                result, backward = definition(*map(read, reads), **attributes)
+            except Exception as error:
+                error.add_note(f"in the node {name}")
+                raise
+            if isinstance(result, tuple):
+                for position, each in zip(writes, result, strict=True):
+                    registers[position] = np.asarray(each)
+            else:
+                registers[writes[0]] = np.asarray(result)
+            if backwards is not None:
+                backwards.append(backward)
+            result = backward = each = None  # or their memory would last through the next step
+            for position in expired:
+                registers[position] = None
+        return [registers[position] for position in self._outputs]
+
+
+class Runner:
+    """A function from a graph's inputs to its outputs, which are new C-contiguous arrays.
+
+    The first call plans the buffers, and later ones reuse them. Calls that overlap in time each get
+    an arena of their own.
+    """
+
+    def __init__(self, graph: Graph) -> None:
+        self._inputs = list(graph.inputs)
+        self._schedule = Schedule(graph.pruned())
+        self._idle: list[Arena] = []
+
+    def __call__(self, arrays: Sequence[Array]) -> list[Array]:
+        arrays = [conforming(*pair) for pair in zip(self._inputs, arrays, strict=True)]
+        try:
+            arena = self._idle.pop()
+        except IndexError:
+            arena = Arena()
+        results = arena.run(self._compute, arrays)
+        self._idle.append(arena)
+        return results
+
+    def _compute(self, arrays: Sequence[Array]) -> list[Array]:
+        return [converted(output) for output in self._schedule.run(arrays)]
+
+
+def conforming(value: Value, array: Array) -> Array:
+    """Return an input in C order, since its layout decides which steps copy and which view."""
+    if array.shape != value.shape:
+        raise ValueError(f"{value.name} has shape {array.shape}, expected {value.shape}")
+    fits = array.dtype == value.dtype and array.flags.c_contiguous
+    return array if fits else converted(array, value.dtype)
