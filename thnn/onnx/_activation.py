@@ -1,0 +1,103 @@
+"""Activations and dropout."""
+
+import math
+from typing import Any
+
+from thnn import ops
+from thnn.onnx._net import FLOAT, Net, Tensor, Term
+from thnn.onnx._registry import Inexpressible, renames, translates
+from thnn.ops._activation import SOFTRELU_THRESHOLD
+
+ACTIVATIONS = {"sigmoid": "Sigmoid", "tanh": "Tanh", "softsign": "Softsign"}
+
+EXACT_SOFTPLUS = 17  # from here on, log(1 + exp(x)) rounds to x in float32
+
+renames({ops.sigmoid: "Sigmoid", ops.tanh: "Tanh"})
+
+
+def scaled(net: Net, x: Term, factor: float) -> Term:
+    return x if factor == 1 else net("Mul", x, float(factor))
+
+
+@translates(ops.relu)
+def relu(net: Net, x: Tensor) -> Term:
+    return net("Relu", x) if net.dtype == FLOAT else net("Max", x, 0)
+
+
+@translates(ops.activation)
+def activation(net: Net, x: Tensor, *, act_type: str) -> Term:
+    if act_type == "softrelu":
+        return softplus(net, x, beta=1, threshold=SOFTRELU_THRESHOLD)
+    return relu(net, x) if act_type == "relu" else net(ACTIVATIONS[act_type], x)
+
+
+@translates(ops.log_sigmoid)
+def log_sigmoid(net: Net, x: Term) -> Term:
+    return net("Neg", net("Softplus", net("Neg", x)))
+
+
+@translates(ops.threshold)
+def threshold(net: Net, x: Tensor, *, threshold: float, value: float) -> Term:
+    if threshold == value == 0:
+        return net("Relu", x)
+    return net("Where", net("LessOrEqual", x, float(threshold)), float(value), x)
+
+
+@translates(ops.leaky_relu)
+def leaky_relu(net: Net, x: Tensor, *, slope: float) -> Term:
+    return net("LeakyRelu", x, alpha=float(slope))
+
+
+@translates(ops.softplus)
+def softplus(net: Net, x: Tensor, *, beta: float, threshold: float) -> Term:
+    steep = scaled(net, x, beta)
+    y = scaled(net, net("Softplus", steep), 1 / beta)
+    if threshold >= EXACT_SOFTPLUS:
+        return y
+    return net("Where", net("Greater", steep, float(threshold)), x, y)
+
+
+@translates(ops.soft_shrink)
+def soft_shrink(net: Net, x: Tensor, *, lambda_: float) -> Term:
+    return net("Shrink", x, lambd=float(lambda_), bias=float(lambda_))
+
+
+@translates(ops.hard_shrink)
+def hard_shrink(net: Net, x: Tensor, *, lambda_: float) -> Term:
+    return net("Shrink", x, lambd=float(lambda_), bias=0.0)
+
+
+@translates(ops.hard_tanh)
+def hard_tanh(net: Net, x: Tensor, *, min_value: float, max_value: float) -> Term:
+    return net("Clip", x, float(min_value), float(max_value))
+
+
+@translates(ops.elu)
+def elu(net: Net, x: Tensor, *, alpha: float, scale: float) -> Term:
+    return scaled(net, net("Elu", x, alpha=float(alpha)), scale)
+
+
+@translates(ops.prelu)
+def prelu(net: Net, x: Tensor, weight: Tensor) -> Term:
+    slopes = (math.prod(weight.shape), *(1,) * (len(x.shape) - 2)) if x.shape else ()
+    return net("PRelu", x, net.reshape(weight, slopes))
+
+
+@translates(ops.rrelu)
+def rrelu(net: Net, x: Tensor, *, lower: float, upper: float, training: bool, **_: Any) -> Term:
+    if training:
+        raise Inexpressible("with training=True, rrelu draws from thnn's generator")
+    return leaky_relu(net, x, slope=(lower + upper) / 2)
+
+
+@translates(ops.dropout)
+def dropout(net: Net, x: Tensor, *, p: float, training: bool) -> Term:
+    if training and p:
+        raise Inexpressible("with training=True, dropout draws from thnn's generator")
+    return x
+
+
+@translates(ops.gated_linear)
+def gated_linear(net: Net, x: Tensor, *, axis: int) -> Term:
+    values, gates = net.several(2, "Split", x, axis=axis % len(x.shape))
+    return net("Mul", values, net("Sigmoid", gates))

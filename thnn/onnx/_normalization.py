@@ -1,0 +1,73 @@
+"""Normalisation."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from thnn import ops
+from thnn.onnx._activation import scaled
+from thnn.onnx._arithmetic import square
+from thnn.onnx._net import Net, Tensor, Term
+from thnn.onnx._registry import translates
+
+
+@translates(ops.batch_norm)
+def batch_norm(
+    net: Net,
+    data: Tensor,
+    gamma: Tensor,
+    beta: Tensor,
+    moving_mean: Tensor,
+    moving_var: Tensor,
+    *,
+    eps: float,
+    fix_gamma: bool,
+    use_global_stats: bool,
+    output_mean_var: bool,
+    axis: int,
+    training: bool,
+    **_: Any,
+) -> Term | list[Term]:
+    shape, axis = data.shape, axis % len(data.shape)
+    if axis != 1:
+        data = net.reshape(data, (math.prod(shape[:axis]), *shape[axis:], 1))
+    mean: Term = moving_mean
+    var: Term = moving_var
+    if training and not use_global_stats:
+        others = [0, *range(2, len(data.shape))]
+        centre = net.reduce("ReduceMean", data, others, keepdims=True)
+        var = net.reduce("ReduceMean", square(net, net("Sub", data, centre)), others)
+        mean = net.reshape(centre, beta.shape)
+    scale = np.ones(beta.shape) if fix_gamma else gamma
+    y: Term = net("BatchNormalization", data, scale, beta, mean, var, epsilon=float(eps))
+    if axis != 1:
+        y = net.reshape(y, shape)
+    if output_mean_var:
+        return [y, mean, net("Reciprocal", net("Sqrt", net("Add", var, float(eps))))]
+    return y
+
+
+@translates(ops.instance_norm)
+def instance_norm(
+    net: Net, data: Tensor, gamma: Tensor | None = None, beta: Tensor | None = None, *, eps: float
+) -> Term:
+    gain = np.ones(data.shape[1]) if gamma is None else gamma
+    shift = np.zeros(data.shape[1]) if beta is None else beta
+    return net("InstanceNormalization", data, gain, shift, epsilon=float(eps))
+
+
+@translates(ops.lrn)
+def lrn(net: Net, x: Tensor, *, size: int, alpha: float, beta: float, k: float) -> Term:
+    shape, size = x.shape, int(size)
+    if len(shape) != 4:
+        x = net.reshape(x, (*shape[:2], math.prod(shape[2:]), 1))
+    if size % 2 and alpha > 0 and beta > 0:  # ONNX Runtime's LRN takes nothing else
+        y = net("LRN", x, size=size, alpha=float(alpha), beta=float(beta), bias=float(k))
+    else:
+        squares = net.reshape(square(net, x), (shape[0], 1, shape[1], math.prod(shape[2:])))
+        pads = (size - 1) // 2, 0, size // 2, 0
+        means = net("AveragePool", squares, kernel_shape=(size, 1), pads=pads, count_include_pad=1)
+        scale = net("Add", scaled(net, net.reshape(means, x.shape), alpha), float(k))
+        y = net("Mul", x, net("Pow", scale, -float(beta)))
+    return y if len(shape) == 4 else net.reshape(y, shape)

@@ -1,0 +1,28 @@
+"""Sums, means and extremes."""
+
+import math
+from functools import partial
+
+from thnn import ops
+from thnn.onnx._net import Net, Tensor, Term
+from thnn.onnx._registry import translates
+from thnn.ops._rules import Integers, distinct_axes
+
+
+def reduce(kind: str, net: Net, x: Tensor, *, axis: Integers | None, keepdims: bool) -> Term:
+    return net.reduce(kind, x, distinct_axes(axis, len(x.shape)), bool(keepdims))
+
+
+translates(ops.sum)(partial(reduce, "ReduceSum"))
+translates(ops.mean)(partial(reduce, "ReduceMean"))
+translates(ops.min)(partial(reduce, "ReduceMin"))
+translates(ops.max)(partial(reduce, "ReduceMax"))
+
+
+@translates(ops.argmax)
+def argmax(net: Net, x: Tensor, *, axis: int | None, keepdims: bool) -> Term:
+    if axis is None:
+        flat = net("ArgMax", net.reshape(x, (math.prod(x.shape),)), axis=0)
+        return net.reshape(net.cast(flat, net.dtype), net.shape)
+    found = net("ArgMax", x, axis=axis % len(x.shape), keepdims=int(bool(keepdims)))
+    return net.cast(found, net.dtype)
