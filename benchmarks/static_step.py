@@ -9,7 +9,7 @@ import numpy as np
 import thnn
 from examples import typed_cnn
 from thnn import nn
-from thnn._demo import lenet
+from thnn.cli._demo import lenet
 from thnn.digits import load_sample, standardize
 
 RATE = 0.01

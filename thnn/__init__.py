@@ -2,6 +2,7 @@
 
 import importlib
 import os
+import sys
 from types import ModuleType
 from typing import TYPE_CHECKING
 
@@ -50,6 +51,9 @@ __all__ = [
 try:
     __version__: str = build_info()["version"]
 except ValueError as error:
+    # The command lives in this package, so it has no chance to report this itself.
+    if "thnn" in map(os.path.basename, sys.orig_argv[-len(sys.argv) :][:1]):
+        sys.exit(f"thnn: {error}")
     raise ImportError(error) from None
 
 default_generator = Generator()

@@ -1,17 +1,20 @@
-"""Trains LeNet on handwritten digits."""
+"""Train LeNet on handwritten digits."""
 
 import math
 import sys
 import time
+from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 import thnn
 from thnn import nn, optim
-from thnn._digits import CLASSES, SIDE, Digits, standardize
+from thnn._digits import CLASSES, SIDE, Digits, load_idx, load_sample, standardize
 from thnn._typing import Array
+from thnn.cli._progress import Progress
 
 SEED = 1
 BATCH = 64
@@ -19,6 +22,19 @@ IMAGES_TO_SEE = 60_000  # one pass over all of MNIST, and several over less
 MOST_EPOCHS = 15
 PEAK_RATE = 0.06
 SHIFT = 2
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--data",
+        type=Path,
+        metavar="DIR",
+        help="a folder with MNIST's four IDX files, gzipped or not (default: a built-in sample)",
+    )
+
+
+def execute(arguments: Namespace) -> None:
+    run(*(load_sample() if arguments.data is None else load_idx(arguments.data)))
 
 
 def lenet() -> nn.Sequential:
@@ -31,29 +47,6 @@ def lenet() -> nn.Sequential:
     net.add(nn.Linear(128, CLASSES)).add(nn.LogSoftMax())
     net.get(0).gradInput = None
     return net.float()
-
-
-class Progress:
-    """A bar that redraws itself on a terminal, and elsewhere takes a line for each tenth."""
-
-    WIDTH = 30
-
-    def __init__(self, steps: int) -> None:
-        self.steps, self.done = steps, 0
-        self.live = sys.stdout.isatty()
-        self.losses: list[float] = []
-
-    def advance(self, loss: float) -> None:
-        self.done += 1
-        self.losses.append(loss)
-        marks = 100 if self.live else 10
-        if self.done * marks // self.steps == (self.done - 1) * marks // self.steps:
-            return
-        bar = "#" * (self.done * self.WIDTH // self.steps)
-        percent, mean = self.done * 100 // self.steps, sum(self.losses) / len(self.losses)
-        end = "\r" if self.live and self.done < self.steps else "\n"
-        print(f"[{bar:.<{self.WIDTH}}] {percent:3}%  loss {mean:.3f}", end=end, flush=True)
-        self.losses.clear()
 
 
 def batches(digits: Digits, epochs: int) -> Iterator[tuple[Array, Array]]:
@@ -74,7 +67,8 @@ def train(net: nn.Module, digits: Digits, epochs: int) -> None:
     weights, gradients = net.getParameters()
     config = {"momentum": 0.9, "dampening": 0, "nesterov": True, "weightDecay": 5e-4}
     steps = epochs * math.ceil(len(digits.labels) / BATCH)
-    stream, progress = batches(digits, epochs), Progress(steps)
+    stream, progress = batches(digits, epochs), Progress(steps, sys.stdout)
+    losses = []
 
     def next_loss(_weights: Array) -> tuple[float, Array]:
         images, labels = next(stream)
@@ -89,7 +83,10 @@ def train(net: nn.Module, digits: Digits, epochs: int) -> None:
         done = (step + 0.5) / steps
         config["learningRate"] = PEAK_RATE * min(done / 0.1, (1 - done) / 0.9)
         _, (loss,) = optim.sgd(next_loss, weights, config)
-        progress.advance(loss)
+        losses.append(loss)
+        if progress.advance():
+            progress.draw(f"loss {np.mean(losses):.3f}")
+            losses.clear()
 
 
 def accuracy(net: nn.Module, digits: Digits) -> float:

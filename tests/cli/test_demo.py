@@ -1,17 +1,14 @@
-"""The `thnn` command and its digits."""
+"""`thnn demo` and its digits."""
 
 import gzip
 import re
 import struct
-import subprocess
-import sys
 
 import numpy as np
 import pytest
 
 import thnn
-from tests.support import ROOT
-from thnn import _demo, _digits
+from thnn import _digits
 from thnn.cli import main
 
 IMAGES, LABELS = "train-images-idx3-ubyte", "train-labels-idx1-ubyte"
@@ -34,12 +31,6 @@ def write(folder, sets, mark="-", zipped=False):
             path.write_bytes(gzip.compress(idx(array)) if zipped else idx(array))
 
 
-def test_info_as_a_module():
-    command = [sys.executable, "-m", "thnn", "info"]
-    lines = subprocess.check_output(command, cwd=ROOT, text=True).splitlines()
-    assert lines == [f"{name}: {value}" for name, value in thnn.build_info().items()]
-
-
 def test_the_demo_learns(capsys):
     assert main(["demo"]) == 0
     text = capsys.readouterr().out
@@ -58,16 +49,6 @@ def test_the_demo_is_seeded(few, tmp_path, capsys):
         runs.append(re.sub("trained in.*", "", capsys.readouterr().out))
     assert runs[0] == runs[1]
     assert "70 held out" in runs[0]
-
-
-def test_the_bar_keeps_to_one_line_on_a_terminal(capsys, monkeypatch):
-    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
-    progress = _demo.Progress(250)
-    for _ in range(250):
-        progress.advance(0.5)
-    text = capsys.readouterr().out
-    assert (text.count("\r"), text.count("\n")) == (99, 1)
-    assert text.endswith("#] 100%  loss 0.500\n")
 
 
 def test_the_sample_is_split_evenly_and_without_overlap():

@@ -1,0 +1,74 @@
+"""Write a checkpoint's tensors for another framework, or a clean copy for a CPU."""
+
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from thnn import t7
+from thnn._typing import Array
+from thnn.cli import _arrays, _options
+from thnn.cli._contents import DEEPEST, ROOT, Contents, Entry
+from thnn.cli._errors import CommandError
+from thnn.cli._model import blaming, retype
+
+# A tensor with a stride of 0 takes no room in a .t7 file, and its full size in any other.
+MOST_REPEATED = 1 << 28
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    _options.add_checkpoint(parser, "the part to write")
+    parser.add_argument(
+        "output", type=Path, metavar="OUT", help=f"a name that ends in one of {' '.join(WRITERS)}"
+    )
+    _options.add_dtype(parser, "the type to write real numbers in")
+
+
+def execute(arguments: Namespace) -> None:
+    output = arguments.output
+    if not (write := WRITERS.get(output.suffix.lower())):
+        raise CommandError(f"{output}: expected a name that ends in one of {' '.join(WRITERS)}")
+    _options.protect([arguments.file], [output])
+    contents = Contents(arguments.file)
+    write(contents, contents.find(arguments.select), arguments)
+
+
+def tensors(top: Entry, dtype: str | None) -> dict[str, Array]:
+    named = {}
+    for entry in top.reach():
+        if entry.cut:
+            raise CommandError(f"values are nested more than {DEEPEST} deep; --select a part")
+        if isinstance(array := entry.value, np.ndarray):
+            if array.size > max(getattr(array.base, "size", array.size), MOST_REPEATED):
+                raise CommandError(f"{entry.path} repeats a few values {array.size:,} times")
+            if dtype and array.dtype.kind == "f":
+                array = array.astype(dtype, copy=False)
+            named["tensor" if entry.path == ROOT else entry.path] = array
+    if not named:
+        raise CommandError("there are no tensors to write; `thnn inspect` shows what there is")
+    return named
+
+
+def write_npz(contents: Contents, top: Entry, arguments: Namespace) -> None:
+    _arrays.write_npz(arguments.output, tensors(top, arguments.dtype))
+
+
+def write_safetensors(contents: Contents, top: Entry, arguments: Namespace) -> None:
+    _arrays.write_safetensors(arguments.output, tensors(top, arguments.dtype))
+
+
+def write_t7(contents: Contents, top: Entry, arguments: Namespace) -> None:
+    cache: dict[Any, Any] = {}  # keeps what models share
+    for model in top.models() or ([contents.model(top)] if arguments.dtype else []):
+        retype(model, arguments.dtype, cache)
+    with blaming(top):
+        t7.save(arguments.output, top.value)
+
+
+WRITERS: dict[str, Callable[[Contents, Entry, Namespace], None]] = {
+    ".npz": write_npz,
+    ".safetensors": write_safetensors,
+    ".t7": write_t7,
+}
