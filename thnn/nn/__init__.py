@@ -172,6 +172,9 @@ from thnn.nn._trainer import StochasticGradient
 from thnn.nn._upsampling import SpatialUpSamplingBilinear, SpatialUpSamplingNearest, UpSampling
 from thnn.nn._window import Convert, Narrow, Padding, PixelShuffle, Replicate, Select, Transpose
 
+# isort: split
+from thnn.nn._freeze import freeze  # last, since its rules name the classes above
+
 __all__ = [
     "ELU",
     "MM",
@@ -361,6 +364,7 @@ __all__ = [
     "ZeroGrad",
     "ZipTable",
     "ZipTableOneToMany",
+    "freeze",
     "gModule",
     "tables",
 ]

@@ -1,7 +1,7 @@
 """Modules made of modules."""
 
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -27,6 +27,17 @@ class Whereabouts:
     layer: str
     path: str = ""
     line: str = ""
+
+    @classmethod
+    def of(cls, error: Exception, module: Module, args: Sequence[Any]) -> "Whereabouts":
+        """Return those of an error, which arose in this call of `module` if it has none yet."""
+        if "_whereabouts" not in vars(error):
+            named = zip(("input", "gradOutput"), args, strict=False)
+            given = " and ".join(f"{name} {describe(value)}" for name, value in named)
+            title = str(module).partition("\n")[0].removesuffix(" {")
+            vars(error)["_whereabouts"] = cls(f"{title}, given {given}")
+        whereabouts: Whereabouts = vars(error)["_whereabouts"]
+        return whereabouts
 
     def report(self, error: Exception, container: Module, index: int) -> None:
         stale = self.line
@@ -76,12 +87,7 @@ class Container(Module):
         try:
             return getattr(module, funcName)(*args)
         except Exception as error:
-            if "_whereabouts" not in vars(error):
-                named = zip(("input", "gradOutput"), args, strict=False)
-                given = " and ".join(f"{name} {describe(value)}" for name, value in named)
-                title = str(module).partition("\n")[0].removesuffix(" {")
-                vars(error)["_whereabouts"] = Whereabouts(f"{title}, given {given}")
-            vars(error)["_whereabouts"].report(error, self, moduleIndex)
+            Whereabouts.of(error, module, args).report(error, self, moduleIndex)
             raise
 
     def applyToModules(self, func: Callable[[Module], object]) -> None:

@@ -1,0 +1,77 @@
+"""Steps in which a layer runs as itself."""
+
+import copy
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+import thnn
+from thnn._typing import Array
+from thnn.graph._form import Step
+from thnn.nn._component import typename
+from thnn.nn._lowering._nest import leaves, mapped, signature
+from thnn.nn._lowering._traced import Recording, arrays
+from thnn.nn._module import Module
+from thnn.ops._memory import converted
+from thnn.ops._op import Op, Result
+
+
+class Irregular(ValueError):
+    """No graph of fixed shapes, whose steps meet only through their arrays, acts as the model."""
+
+
+def is_opaque(step: Step) -> bool:
+    return step.op._shape_rule is None
+
+
+def rehearsed(layer: Module, method: str, input: Any) -> Any:
+    """Return the output, and leave the layer's state and the random stream as they were."""
+    generator: Any = thnn.default_generator
+    *_, state = generator.__reduce__()
+    try:
+        return getattr(copy.deepcopy(layer), method)(input)
+    finally:
+        generator.__setstate__(state)
+
+
+def opaque(recording: Recording, layer: Module, method: str, input: Any) -> Any:
+    """Record a call of the layer's `method`. It gets copies, which come back as further results.
+
+    So whatever it does to them in place reaches the other layers that hold them.
+    """
+    title = f"{recording.path} ({typename(layer)})"
+    output = rehearsed(layer, method, arrays(input))
+    results = list(leaves(output))
+    if not all(isinstance(y, np.ndarray) and y.dtype.kind in "biuf" for y in results):
+        raise Irregular(f"{title} returns something other than arrays of numbers")
+
+    given = {id(x.array): x for x in leaves(input)}
+    positions = {key: position for position, key in enumerate(given)}
+    layout = mapped(lambda x: positions[id(x.array)], input)
+    op = Op(definition(getattr(layer, method), title, layout, signature(output)), None)
+    op.__name__ = typename(layer)
+    operands = list(given.values())
+    traced = recording.step(op, operands, {}, [*results, *arrays(operands)])
+    for x, afterwards in zip(operands, traced[len(results) :], strict=True):
+        if x.array.flags.writeable:
+            x.overwrite(afterwards)
+    outputs = iter(traced)
+    return mapped(lambda y: given.get(id(y), next(outputs)), output)
+
+
+def definition(
+    forward: Callable[[Any], Any], title: str, layout: Any, expected: object
+) -> Callable[..., Result]:
+    def run(*operands: Array) -> Result:
+        copies = [converted(x) for x in operands]
+        try:
+            output = forward(mapped(copies.__getitem__, layout))
+        except Exception as error:
+            error.add_note(f"in {title}")
+            raise
+        if signature(output) != expected:
+            raise Irregular(f"the shape of the output of {title} depends on the data")
+        return (*map(converted, leaves(output)), *copies), None
+
+    return run

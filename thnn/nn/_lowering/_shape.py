@@ -1,0 +1,62 @@
+"""Layers that pass elements on, in another shape, order or dtype."""
+
+from typing import Any
+
+from thnn import nn, ops
+from thnn.nn._lowering._rules import lowers
+from thnn.nn._lowering._traced import Traced, View, arrays
+from thnn.nn._lowering._walk import Scope
+from thnn.nn._window import Windowing
+
+
+@lowers(
+    *(nn.Identity, nn.ZeroGrad, nn.GradientReversal, nn.L1Penalty, nn.Copy, nn.Contiguous),
+    *(nn.View, nn.Reshape, nn.Collapse, nn.Squeeze, nn.Unsqueeze),
+)
+def same_elements(m: nn.Module, x: Any) -> Any:
+    return x
+
+
+@lowers(nn.Select, nn.Narrow, nn.Transpose, nn.PixelShuffle)
+def window(m: Windowing, x: Any) -> Any:
+    return m._window(x)
+
+
+@lowers(nn.Convert)
+def convert(m: nn.Convert, x: Any) -> Any:
+    if m.inputShape != "b*" and x.ndim < len(m.inputShape):
+        x = ops.expand_dims(x, axis=m.inputShape.index("b"))
+    return m._window(x)
+
+
+def repeated(x: Traced, axis: int, count: int) -> Any:
+    return ops.broadcast_axis(ops.expand_dims(x, axis=axis), axis=axis, size=count)
+
+
+@lowers(nn.Replicate)
+def replicate(m: nn.Replicate, x: Traced) -> Traced:
+    axis, count = m._new_axis(x.array)[0], m.nfeatures
+    return View(x, m.output, lambda whole: repeated(whole, axis, count))
+
+
+@lowers(nn.Constant, composite=True)  # its input may hold no array to reach the recording by
+def constant(m: nn.Constant, x: Any, scope: Scope) -> Any:
+    output, value = m.updateOutput(arrays(x)), scope.walk.recording.constant(m.value)
+    return repeated(value, 0, len(output)) if output.ndim > value.ndim else value
+
+
+@lowers(nn.Padding)
+def padding(m: nn.Padding, x: Traced) -> Any:
+    (axis, start, _), count = m._layout(x.array), abs(m.pad)
+
+    def padded(part: Traced, before: int, after: int) -> Any:
+        widths = [(before, after), *[(0, 0)] * (x.ndim - axis - 1)]
+        return ops.pad(part, widths=widths, value=float(m.value))
+
+    if start == 0:
+        return padded(x, count, 0)
+    if start == x.shape[axis]:
+        return padded(x, 0, count)
+    front = ops.slice_axis(x, axis=axis, begin=0, end=start)
+    back = ops.slice_axis(x, axis=axis, begin=start, end=None)
+    return ops.concatenate(padded(front, 0, count), back, dim=axis)
