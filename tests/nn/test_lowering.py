@@ -1,15 +1,18 @@
 """Each class computes the same frozen as unfrozen."""
 
+import itertools
 from functools import cache
 
 import numpy as np
 import pytest
 
 import thnn
+from tests.support import signed
 from tests.torch7 import assert_same, cases
 from thnn import nn, t7
 from thnn.nn._lowering import is_opaque, lower
 from thnn.nn._lowering._nest import mapped
+from thnn.nn._lowering._rules import RULES
 
 CASES = {
     name: case
@@ -27,6 +30,10 @@ OPAQUE = {
 stored = cache(t7.load)
 
 
+def recorded(case):
+    return stored(case["path"])[case["index"]]
+
+
 def opaque_steps(model, input):
     return [step for step in lower(model, input).graph.steps if is_opaque(step)]
 
@@ -34,7 +41,7 @@ def opaque_steps(model, input):
 @pytest.mark.parametrize("name", CASES)
 def test_recorded_cases(name):
     case = CASES[name]
-    data = stored(case["path"])[case["index"]]
+    data = recorded(case)
     model, input, kind = data["module"], data["input"], name.partition("/")[0]
     if any(isinstance(module, t7.UnknownModule) for module in model.listModules()):
         with pytest.raises(NotImplementedError, match="not a class of thnn"):
@@ -49,3 +56,36 @@ def test_recorded_cases(name):
     model.evaluate()
     thnn.manual_seed(0)
     assert_same(output, model.forward(input), max(case["tol"], 1e-10))
+
+
+def test_every_class_has_a_rule_or_a_reason():
+    classes = (cls for cls in map(vars(nn).get, nn.__all__) if isinstance(cls, type))
+    missing = {cls.__name__ for cls in classes if issubclass(cls, nn.Module) and cls not in RULES}
+    assert missing == OPAQUE | {"Module", "Container"}
+    tested = {type(m) for case in CASES.values() for m in recorded(case)["module"].listModules()}
+    assert {cls for cls in RULES if cls.__module__ == "thnn.nn"} <= tested
+
+
+def assert_lowered(model, input):
+    assert not opaque_steps(model, input)
+    assert_same(nn.freeze(model, input)(input), model.forward(input), 1e-10)
+
+
+@pytest.mark.parametrize("kind", ["SpatialMaxPooling", "SpatialAveragePooling"])
+@pytest.mark.parametrize(("kernel", "stride", "pad"), [(2, 2, 1), (3, 3, 1), (1, 3, 0), (3, 2, 1)])
+def test_pooling_that_rounds_up_on_some_axes_only(kind, kernel, stride, pad):
+    layer = getattr(nn, kind)(kernel, 3, stride, 2, pad, 0).ceil()
+    for height, width, counted in itertools.product((5, 6), (4, 5, 6), (False, True)):
+        layer.count_include_pad = counted
+        assert_lowered(layer, signed(0, 2, height, width))
+
+
+@pytest.mark.parametrize("kind", ["CMaxTable", "CMinTable"])
+def test_nan_wins_in_a_choice(kind):
+    assert_lowered(getattr(nn, kind)(), [np.array([np.nan, 1, 2]), np.array([0, np.nan, 3])])
+
+
+def test_dtypes_change_where_the_model_changes_them():
+    inner = nn.DontCast(nn.Linear(3, 3), True)
+    model = nn.Sequential().add(nn.Convert()).add(inner).add(nn.AddConstant(np.ones(3))).float()
+    assert_lowered(model, np.arange(6, dtype=np.uint8).reshape(2, 3))

@@ -21,10 +21,12 @@ Plan = Callable[[Any], Any]
 class Frozen:
     """A model's forward pass in evaluate mode, which several threads may call at once."""
 
-    def __init__(self, model: Module) -> None:
-        self._model = model
+    def __init__(self, model: Module, example: Any) -> None:
+        self._model = snapshot(model)
+        self._example = mapped(lambda x: as_array(x).copy(), example)
         self._plans: dict[Hashable, Plan] = {}  # the most recently used comes last
         self._lock = threading.Lock()  # guards the plans, and the layers while they run
+        self._plan(self._example)
 
     def __call__(self, input: Any) -> Any:
         """Return the output for `input`, in arrays that belong to the caller."""
@@ -70,7 +72,7 @@ class Frozen:
             return mapped(lambda y: y.copy() if isinstance(y, np.ndarray) else y, output)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Frozen, (self._model,)
+        return freeze, (self._model, self._example)
 
     def __repr__(self) -> str:
         return f"<frozen {typename(self._model)}>"
@@ -87,6 +89,7 @@ def freeze(model: Module, example: Any) -> Frozen:
     counterpart among `thnn.ops` runs as itself. So does the whole model if such a layer refers to
     another layer, or if the shape of its output depends on the data.
     """
-    frozen = Frozen(snapshot(model))
-    frozen._plan(mapped(as_array, example))
-    return frozen
+    return Frozen(model, example)
+
+
+freeze.__module__ = "thnn.nn"  # pickles name it, and must outlive this module

@@ -11,7 +11,7 @@ from thnn._typing import Array
 from thnn.graph._form import Step
 from thnn.nn._component import typename
 from thnn.nn._lowering._nest import leaves, mapped, signature
-from thnn.nn._lowering._traced import Recording, arrays
+from thnn.nn._lowering._traced import Recording, Traced, arrays, found_in
 from thnn.nn._module import Module
 from thnn.ops._memory import converted
 from thnn.ops._op import Op, Result
@@ -56,8 +56,20 @@ def opaque(recording: Recording, layer: Module, method: str, input: Any) -> Any:
     for x, afterwards in zip(operands, traced[len(results) :], strict=True):
         if x.array.flags.writeable:
             x.overwrite(afterwards)
-    outputs = iter(traced)
-    return mapped(lambda y: given.get(id(y), next(outputs)), output)
+    outputs = (linked(y, operands) for y in traced)
+    return mapped(lambda _: next(outputs), output)
+
+
+def linked(result: Traced, operands: list[Traced]) -> Traced:
+    """Return a result as what it is: an operand, a view of one, or an array of its own."""
+    for x in operands:
+        if result.array is x.array:
+            return x
+    for x in operands:
+        within = x.array.flags.c_contiguous and np.may_share_memory(result.array, x.array)
+        if within and result.dtype == x.dtype:
+            return found_in(x, result)
+    return result
 
 
 def definition(

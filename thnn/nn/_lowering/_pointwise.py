@@ -26,7 +26,6 @@ FORMULAS: dict[type[nn.Module], Callable[[Any, Traced], Any]] = {
     nn.Mul: lambda m, x: x * m._spread(x.array),
     nn.MulConstant: lambda m, x: x * float(m.constant_scalar),
     nn.Power: lambda m, x: ops.power(x, exponent=m.pow),
-    nn.RReLU: lambda m, x: ops.leaky_relu(x, slope=(m.lower + m.upper) / 2),
     nn.Sigmoid: lambda m, x: ops.sigmoid(x),
     nn.SoftMin: lambda m, x: ops.softmax(-x, axis=m._axis(x.array)),
     nn.SoftPlus: lambda m, x: ops.softplus(x, beta=m.beta, threshold=m.threshold),
@@ -36,7 +35,6 @@ FORMULAS: dict[type[nn.Module], Callable[[Any, Traced], Any]] = {
     nn.Square: lambda m, x: ops.square(x),
     nn.Tanh: lambda m, x: ops.tanh(x),
     nn.TanhShrink: lambda m, x: x - ops.tanh(x),
-    nn.WhiteNoise: lambda m, x: x + float(m.mean) if m.mean else x,
 }
 for cls, formula in FORMULAS.items():
     lowers(cls)(formula)
@@ -72,6 +70,19 @@ def log_softmax(m: OverClasses, x: Traced) -> Any:
     return ops.log_softmax(x, axis=m._axis(x.array))
 
 
+# A layer is still training if it lies in a module that does not pass evaluate() on.
+
+
+@lowers(nn.RReLU, unless=lambda m: m.train)
+def random_relu(m: nn.RReLU, x: Traced) -> Any:
+    return ops.leaky_relu(x, slope=(m.lower + m.upper) / 2)
+
+
+@lowers(nn.WhiteNoise, unless=lambda m: m.train is not False)
+def noise(m: nn.WhiteNoise, x: Traced) -> Any:
+    return x + float(m.mean) if m.mean else x
+
+
 @lowers(nn.Dropout, unless=lambda m: m.p and (m.train or m.stochastic_inference))
 def dropout(m: nn.Dropout, x: Traced) -> Any:
     return x if m.v2 else x * float(1 - m.p)
@@ -84,7 +95,7 @@ def plane_dropout(m: nn.SpatialDropout | nn.VolumetricDropout, x: Traced) -> Any
 
 @lowers(
     *(nn.BatchNormalization, nn.SpatialBatchNormalization, nn.VolumetricBatchNormalization),
-    unless=lambda m: m.train,  # as it still is inside a module that does not pass on evaluate()
+    unless=lambda m: m.train,
 )
 def batch_norm(m: nn.BatchNormalization, x: Traced) -> Any:
     gamma = np.ones_like(m.running_mean) if m.weight is None else m.weight

@@ -46,12 +46,19 @@ def folding(combine: Callable[[Any, Any], Any]) -> Callable[[Any, list[Traced]],
     return lambda m, xs: functools.reduce(combine, (x.reshape(*xs[0].shape) for x in xs))
 
 
-lowers(nn.CAddTable)(folding(ops.add))
 lowers(nn.CSubTable)(folding(ops.subtract))
 lowers(nn.CMulTable)(folding(ops.multiply))
 lowers(nn.CDivTable)(folding(ops.divide))
 lowers(nn.CMaxTable)(folding(preferring(ops.greater)))
 lowers(nn.CMinTable)(folding(preferring(ops.less)))
+
+
+@lowers(nn.CAddTable)
+def add_table(m: nn.CAddTable, xs: list[Traced]) -> Traced:
+    total = xs[0] if m.inplace else xs[0].detached()
+    for x in xs[1:]:  # which, in place, may be the total so far
+        total.overwrite(total + x.reshape(*total.shape))
+    return total
 
 
 @lowers(nn.CAddTensorTable)

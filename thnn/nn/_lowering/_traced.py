@@ -17,8 +17,12 @@ from thnn._typing import Array
 from thnn.graph._form import Graph, Step, Value
 from thnn.nn._lowering._nest import mapped
 from thnn.nn._module import Module
+from thnn.nn._storage import Place
 from thnn.ops._op import Op, Shape, as_operand
 from thnn.ops._operators import Operators
+
+# Those that are fused into a convolution, and that a leading axis of length 1 makes no odds to.
+FUSIBLE = ops.add, ops.multiply, ops.relu, ops.leaky_relu, ops.hard_tanh
 
 
 class Recording:
@@ -26,6 +30,10 @@ class Recording:
         self.graph = Graph()
         self.path = "model"  # of the layer that is being lowered
         self.pooled: dict[Module, Traced] = {}  # what each max pooling was last given
+        # Ops take a lone sample as a batch of one. It stays one between them where it can, since
+        # a reshape would keep two steps from being fused.
+        self.has_lone_samples = False
+        self.as_batch: dict[Value, Traced] = {}
 
     def input(self, array: Array) -> Traced:
         value = Value(f"input{len(self.graph.inputs)}", array.shape, array.dtype)
@@ -63,6 +71,12 @@ class Traced(Operators):
         return self._value
 
     def _intercept(self, op: Op, arrays: Sequence[Any], attributes: dict[str, Any]) -> Any:
+        if op in FUSIBLE:
+            as_batch = self.recording.as_batch
+            batches = [as_batch.get(x.value, x) if isinstance(x, Traced) else x for x in arrays]
+            if any(x is not y for x, y in zip(arrays, batches, strict=True)):
+                shape = np.broadcast_shapes(*(getattr(x, "shape", ()) for x in arrays))
+                return self.recording.call(op, batches, attributes).reshape(*shape)
         return self.recording.call(op, arrays, attributes)
 
     def overwrite(self, contents: Traced) -> None:
@@ -88,12 +102,15 @@ class Traced(Operators):
             return self
         if 0 in shape[1:]:  # the op would read the 0 as a code
             return self.recording.constant(self.array.reshape(shape))
-        return View(
+        view = View(
             self,
             self.array.reshape(shape),
             lambda whole: ops.reshape(whole, shape=(-1, *shape[1:]) if shape else ()),
             lambda whole, contents: contents.reshape(*whole.shape),
         )
+        if self.recording.has_lone_samples and self.shape == (1, *shape):
+            self.recording.as_batch[view.value] = self.detached()
+        return view
 
     def squeeze(self, axis: int) -> Traced:
         return self.reshape(*self.array.squeeze(axis).shape)
@@ -116,8 +133,9 @@ class View(Traced):
         array: Array,
         derive: Callable[[Traced], Traced],
         merge: Callable[[Traced, Traced], Traced] | None = None,
+        value: Value | None = None,
     ) -> None:
-        super().__init__(whole.recording, derive(whole).value, array)
+        super().__init__(whole.recording, value or derive(whole).value, array)
         self._whole, self._derive, self._merge, self._source = whole, derive, merge, whole.value
 
     @property
@@ -139,7 +157,10 @@ def arrays(nest: Any) -> Any:
 
 def batch(x: Traced, ndim: int) -> Traced:
     """Make a lone sample a batch of one, which has `ndim` axes."""
-    return x if x.ndim == ndim else x.reshape(1, *x.shape)
+    if x.ndim == ndim:
+        return x
+    x.recording.has_lone_samples = True
+    return x.recording.as_batch.get(x.value) or x.reshape(1, *x.shape)
 
 
 def slice_at(x: Traced, axis: int, position: int) -> Traced:
@@ -151,6 +172,24 @@ def slice_at(x: Traced, axis: int, position: int) -> Traced:
         return ops.concatenate(*(part for part in parts if part.shape[axis]), dim=axis)
 
     return View(x, x.array[*front, position, ...], lambda whole: whole[*front, position], merge)
+
+
+def found_in(whole: Traced, part: Traced) -> Traced:
+    """Link a view of any strides to the contiguous array that it lies in."""
+    array, size = part.array, whole.array.size
+    offset = (array.ctypes.data - whole.array.ctypes.data) // array.itemsize
+    place = Place(offset, array.shape, tuple(step // array.itemsize for step in array.strides))
+
+    def derive(whole: Traced) -> Any:
+        return ops.take(whole.reshape(size), place.view(np.arange(size)))
+
+    def merge(whole: Traced, contents: Traced) -> Any:
+        sources = np.arange(size)
+        place.view(sources)[...] = size + np.arange(array.size).reshape(array.shape)
+        both = ops.concatenate(whole.reshape(size), contents.reshape(array.size), dim=0)
+        return ops.take(both, sources.reshape(whole.shape))
+
+    return View(whole, array, derive, merge, part.value)
 
 
 def slices(x: Traced, axis: int) -> list[Traced]:
