@@ -141,7 +141,7 @@ def test_an_empty_batch_has_no_loss(criterion, input, target):
         (lambda: nn.BCECriterion(W).float()(X, Y), TypeError, r"call double\(\)"),
         (lambda: nn.WeightedMSECriterion(W[:1])(X, Y), ValueError, "expected 3 elements"),
         (lambda: nn.SpatialAutoCropMSECriterion()(IMAGES, IMAGES[..., :1]), ValueError, "wide"),
-        (lambda: nn.CrossEntropyCriterion()(X, LABELS + 0.5), ValueError, "no class number"),
+        (lambda: nn.CrossEntropyCriterion()(X, LABELS + 0.5), IndexError, "whole numbers"),
         (lambda: nn.CrossEntropyCriterion()(X, LABELS + 1), IndexError, "target"),
         (
             lambda: nn.SpatialClassNLLCriterion()(IMAGES, np.full((2, 2, 2), -100)),

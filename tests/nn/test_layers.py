@@ -233,8 +233,8 @@ ONES = np.ones((2, 3))
         (lambda: nn.BatchNormalization(2).forward(ONES), ValueError, "2 features"),
         (lambda: nn.BatchNormalization(3).forward(ONES[0]), ValueError, "2-d batch"),
         (lambda: nn.ClassNLLCriterion().forward(ONES, [0, 3]), IndexError, "target"),
-        (lambda: nn.ClassNLLCriterion().forward(ONES, [0, 0.5]), ValueError, "holds 0.5"),
-        (lambda: nn.ClassNLLCriterion().forward(ONES, [0, np.nan]), ValueError, "holds nan"),
+        (lambda: nn.ClassNLLCriterion().forward(ONES, [0, 0.5]), IndexError, "holds 0.5"),
+        (lambda: nn.ClassNLLCriterion().forward(ONES, [0, np.nan]), IndexError, "holds nan"),
         (lambda: nn.MSECriterion().forward(ONES, np.float32(ONES)), TypeError, "target.astype"),
     ],
 )

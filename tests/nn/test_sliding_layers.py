@@ -63,6 +63,10 @@ LAYERS = [
     (lambda: nn.SpatialDropout(0.3), IMAGES),
     (lambda: having(nn.VolumetricDropout(0.3), train=False), VOLUMES),
     (lambda: nn.SpatialCrossMapLRN(4, 0.8), IMAGES),
+    (lambda: nn.SpatialLPPooling(4, 4, 3, 2, 2), IMAGES),
+    (lambda: nn.SpatialSubtractiveNormalization(4, [1, 2, 4]), IMAGES),
+    (lambda: nn.SpatialDivisiveNormalization(4, np.tri(3, 5), 1.1, 2), IMAGES),
+    (lambda: nn.SpatialContrastiveNormalization(4), IMAGES[1:]),
 ]
 
 
@@ -156,6 +160,35 @@ def test_an_even_lrn_window_reaches_further_ahead():
     assert_allclose(nn.SpatialCrossMapLRN(2, 2, 1, 0)(x).ravel(), [1 / 5, 2 / 13, 3 / 9])
 
 
+def test_contrast_follows_a_change_of_size_and_leaves_the_kernel_alone():
+    kernel = np.ones(3)
+    module = nn.SpatialSubtractiveNormalization(2, kernel)
+    for shape in (2, 4, 5), (3, 2, 5, 4), (2, 1, 1):
+        assert_allclose(module.forward(np.full(shape, 7.0)), 0, atol=1e-12)
+    assert_array_equal(kernel, 1)
+
+
+def test_a_black_image_has_the_gradient_of_the_threshold():
+    module, black = nn.SpatialDivisiveNormalization(1, [1], 0.5), np.zeros((1, 1, 2))
+    assert_array_equal(module.forward(black), 0)
+    assert_array_equal(module.backward(black, black + 1), 2)
+
+
+@pytest.mark.parametrize(
+    "cls", [nn.SpatialSubtractiveNormalization, nn.SpatialDivisiveNormalization]
+)
+def test_the_estimator_of_old_files_takes_a_batch(cls):
+    new, old, x = (
+        cls(2, np.tri(3)),
+        cls(2, np.tri(3)),
+        np.random.default_rng(0).random((2, 2, 4, 5)),
+    )
+    each_plane = nn.SpatialConvolutionMap(nn.tables.oneToOne(2), 3, 3)
+    each_plane.weight[...], each_plane.bias[...] = old.kernel, 0
+    old.meanestimator.modules[1:] = [each_plane, nn.Sum(0), nn.Replicate(2)]
+    assert_allclose(old(x, x * x), new(x, x * x), atol=1e-12)
+
+
 def test_k_max_pooling_prefers_nan_and_the_first_of_equals():
     module = nn.TemporalDynamicKMaxPooling(2)
     module.forward(np.array([[1.0], [5], [5], [np.nan]]))
@@ -183,7 +216,11 @@ def test_fixed_pooling_regions_stay():
         (lambda: nn.tables.random(2, 4, 3), ValueError, "nto"),
         (lambda: nn.SpatialFractionalMaxPooling(2, 2, 3, 0.5), ValueError, "ratios"),
         (lambda: nn.SpatialMaxUnpooling(nn.SpatialMaxPooling(3, 3, 2)), ValueError, "strides"),
-        (lambda: nn.SpatialMaxUnpooling(nn.SpatialMaxPooling(2, 2))(np.ones(IMAGES)), ValueError, "first"),
+        (
+            lambda: nn.SpatialMaxUnpooling(nn.SpatialMaxPooling(2, 2))(np.ones(IMAGES)),
+            ValueError,
+            "first",
+        ),
         (lambda: nn.TemporalDynamicKMaxPooling(8)(np.ones(SEQUENCES)), ValueError, "7 frames"),
         (lambda: nn.SpatialZeroPadding(-7, 3, 0, 0)(np.ones(IMAGES)), ValueError, "nothing is"),
         (lambda: nn.UpSampling(2, "cubic"), ValueError, "mode"),

@@ -5,17 +5,7 @@ is never changed by a later call, unless a module was built to work in place.
 """
 
 from thnn.nn import tables
-from thnn.nn._activation import (
-    LogSoftMax,
-    ReLU,
-    Sigmoid,
-    SoftMax,
-    SoftMin,
-    SpatialLogSoftMax,
-    SpatialSoftMax,
-    Tanh,
-    Threshold,
-)
+from thnn.nn._activation import ELU, Clamp, HardTanh, LeakyReLU, ReLU, ReLU6, RReLU, Threshold
 from thnn.nn._adaptive_pooling import (
     FeatureLPPooling,
     SpatialAdaptiveAveragePooling,
@@ -46,8 +36,13 @@ from thnn.nn._border import (
     VolumetricReplicationPadding,
 )
 from thnn.nn._branching import Concat, ConcatTable, DepthConcat, MapTable, Parallel, ParallelTable
-from thnn.nn._composite import CReLU, LayerNormalization, Maxout
+from thnn.nn._composite import CReLU, LayerNormalization, Maxout, SpatialLPPooling
 from thnn.nn._container import Container, Sequential
+from thnn.nn._contrast import (
+    SpatialContrastiveNormalization,
+    SpatialDivisiveNormalization,
+    SpatialSubtractiveNormalization,
+)
 from thnn.nn._convolution import (
     SpatialConvolution,
     SpatialConvolutionLocal,
@@ -102,7 +97,7 @@ from thnn.nn._filter import (
     TemporalSubSampling,
 )
 from thnn.nn._full_convolution import SpatialFullConvolution, VolumetricFullConvolution
-from thnn.nn._graph import JustElement, ModuleFromCriterion, gModule
+from thnn.nn._graph import JustElement, JustTable, ModuleFromCriterion, gModule
 from thnn.nn._identity import Constant, Copy, GradientReversal, Identity, PrintSize, ZeroGrad
 from thnn.nn._indexing import Index, MaskedSelect, OneHot
 from thnn.nn._jacobian import Jacobian
@@ -116,21 +111,17 @@ from thnn.nn._normalization import (
     VolumetricBatchNormalization,
 )
 from thnn.nn._pointwise import (
-    ELU,
     Abs,
-    Clamp,
     GatedLinearUnit,
     HardShrink,
-    HardTanh,
-    LeakyReLU,
     LogSigmoid,
     PReLU,
-    ReLU6,
-    RReLU,
+    Sigmoid,
     SoftPlus,
     SoftShrink,
     Sqrt,
     Square,
+    Tanh,
 )
 from thnn.nn._pooling import (
     SpatialAveragePooling,
@@ -148,6 +139,7 @@ from thnn.nn._prototype import Cosine, Euclidean, Kmeans, WeightedEuclidean
 from thnn.nn._reduction import Max, Mean, Min, Normalize, Sum
 from thnn.nn._reparametrized import LinearWeightNorm, PartialLinear, WeightNorm
 from thnn.nn._shape import Collapse, Contiguous, Reshape, Squeeze, Unsqueeze, View
+from thnn.nn._softmax import LogSoftMax, SoftMax, SoftMin, SpatialLogSoftMax, SpatialSoftMax
 from thnn.nn._sparse import IndexLinear, SparseLinear
 from thnn.nn._table import (
     FlattenTable,
@@ -236,6 +228,7 @@ __all__ = [
     "Jacobian",
     "JoinTable",
     "JustElement",
+    "JustTable",
     "Kmeans",
     "L1Cost",
     "L1HingeEmbeddingCriterion",
@@ -306,6 +299,7 @@ __all__ = [
     "SpatialAveragePooling",
     "SpatialBatchNormalization",
     "SpatialClassNLLCriterion",
+    "SpatialContrastiveNormalization",
     "SpatialConvolution",
     "SpatialConvolutionLocal",
     "SpatialConvolutionMM",
@@ -314,10 +308,12 @@ __all__ = [
     "SpatialDepthWiseConvolution",
     "SpatialDilatedConvolution",
     "SpatialDilatedMaxPooling",
+    "SpatialDivisiveNormalization",
     "SpatialDropout",
     "SpatialFractionalMaxPooling",
     "SpatialFullConvolution",
     "SpatialFullConvolutionMap",
+    "SpatialLPPooling",
     "SpatialLogSoftMax",
     "SpatialMaxPooling",
     "SpatialMaxUnpooling",
@@ -325,6 +321,7 @@ __all__ = [
     "SpatialReplicationPadding",
     "SpatialSoftMax",
     "SpatialSubSampling",
+    "SpatialSubtractiveNormalization",
     "SpatialUpSamplingBilinear",
     "SpatialUpSamplingNearest",
     "SpatialZeroPadding",

@@ -1,33 +1,54 @@
-"""Transfer functions."""
+"""Rectifiers and clamps, which can work in place."""
 
-import numbers
-from typing import ClassVar
+from typing import Any
 
 import numpy as np
 
-from thnn import backend
+import thnn
 from thnn._typing import Array
-from thnn.nn._component import default, typename
-from thnn.nn._module import Module
+from thnn.nn._component import NOTHING, default, typename
+from thnn.nn._stage import Routines, Stage, fields
 
 
-class Threshold(Module):
+class Overwriting(Stage):
+    """A function that can put its results in the place of `input` and `gradOutput`."""
+
+    inplace = False
+
+    def __init__(self, inplace: bool | None = False) -> None:
+        super().__init__()
+        self.inplace = self._flag("the in-place flag", inplace)
+
+    def updateOutput(self, input: Array) -> Array:
+        if not self.inplace:
+            return super().updateOutput(input)
+        self._check("input", input)
+        self._forward(input, input)
+        self.output = input
+        return input
+
+    def updateGradInput(self, input: Array, gradOutput: Array) -> Array | None:
+        if not self.inplace or self.gradInput is None:
+            return super().updateGradInput(input, gradOutput)
+        self._check("gradOutput", gradOutput)
+        self._backward(input, gradOutput, gradOutput)
+        self.gradInput = gradOutput
+        return gradOutput
+
+
+class Threshold(Overwriting):
     """Keeps what is above `th` (1e-6), and puts `v` (0) elsewhere. With `ip` it works in place."""
 
+    _routines = Routines("Threshold")
     threshold: float = 1e-6
     val: float = 0
-    inplace = False
 
     def __init__(
         self, th: float | None = 1e-6, v: float | None = 0, ip: bool | None = False
     ) -> None:
-        super().__init__()
-        self.threshold, self.val, self.inplace = default(th, 1e-6), default(v, 0), bool(ip)
-        for name, value in ("th", self.threshold), ("v", self.val):
-            if isinstance(value, bool) or not isinstance(value, numbers.Real):
-                raise TypeError(f"{typename(self)}: {name} is {value!r}, expected a number")
-        if ip not in (None, False, True):
-            raise TypeError(f"{typename(self)}: the in-place flag is {ip!r}, expected a bool")
+        super().__init__(ip)
+        self.threshold = self._real("th", default(th, 1e-6))
+        self.val = self._real("v", default(v, 0))
         self.validateParameters()
 
     def validateParameters(self) -> None:
@@ -38,29 +59,10 @@ class Threshold(Module):
                 f"must not exceed the threshold ({self.threshold})"
             )
 
-    def updateOutput(self, input: Array) -> Array:
+    @property
+    def _settings(self) -> tuple[Any, ...]:
         self.validateParameters()
-        dtype = self._check("input", input)
-        if self.inplace:
-            backend.Threshold_updateOutput(input, input, self.threshold, self.val, True)
-            self.output = input
-            return input
-        output = self._blank("output", dtype)
-        backend.Threshold_updateOutput(input, output, self.threshold, self.val, False)
-        return self._keep("output", output)
-
-    def updateGradInput(self, input: Array, gradOutput: Array) -> Array | None:
-        if self.gradInput is None:
-            return None
-        self.validateParameters()
-        dtype, settings = self._check("gradOutput", gradOutput), (self.threshold, self.val)
-        if self.inplace:
-            backend.Threshold_updateGradInput(input, gradOutput, gradOutput, *settings, True)
-            self.gradInput = gradOutput
-            return gradOutput
-        gradInput = self._blank("gradInput", dtype)
-        backend.Threshold_updateGradInput(input, gradOutput, gradInput, *settings, False)
-        return self._keep("gradInput", gradInput)
+        return self.threshold, self.val, self.inplace
 
 
 class ReLU(Threshold):
@@ -72,106 +74,122 @@ class ReLU(Threshold):
         super().__init__(0, 0, p)
 
 
-class Squashing(Module):
-    """A function of each element, with no settings, whose slope follows from its output."""
+class HardTanh(Overwriting):
+    """Clips each element to the range from `min_value` to `max_value`."""
 
-    _forward: ClassVar["staticmethod[..., None]"]
-    _backward: ClassVar["staticmethod[..., None]"]
+    _routines = Routines("HardTanh")
+    _settings = fields("min_val max_val inplace")
+    min_val: float = -1
+    max_val: float = 1
 
-    def updateOutput(self, input: Array) -> Array:
-        output = self._blank("output", self._check("input", input))
-        self._forward(input, output)
-        return self._keep("output", output)
-
-    def updateGradInput(self, input: Array, gradOutput: Array) -> Array | None:
-        if self.gradInput is None:
-            return None
-        gradInput = self._blank("gradInput", self._check("gradOutput", gradOutput))
-        self._backward(gradOutput, gradInput, self.output)
-        return self._keep("gradInput", gradInput)
-
-
-class Tanh(Squashing):
-    """The hyperbolic tangent of each element."""
-
-    _forward = staticmethod(backend.Tanh_updateOutput)
-    _backward = staticmethod(backend.Tanh_updateGradInput)
-
-
-class Sigmoid(Squashing):
-    """`1 / (1 + exp(-input))`."""
-
-    _forward = staticmethod(backend.Sigmoid_updateOutput)
-    _backward = staticmethod(backend.Sigmoid_updateGradInput)
-
-
-class OverClasses(Module):
-    """A function along the class axis: 0 for 1-d and 3-d input, and 1 for batches of those."""
-
-    _forward: ClassVar["staticmethod[..., None]"]
-    _backward: ClassVar["staticmethod[..., None]"]
-
-    def _axis(self, input: Array) -> int:
-        if not 1 <= input.ndim <= 4:
+    def __init__(
+        self,
+        min_value: float | None = -1,
+        max_value: float | None = 1,
+        inplace: bool | None = False,
+    ) -> None:
+        super().__init__(inplace)
+        self.min_val = self._real("min_value", default(min_value, -1))
+        self.max_val = self._real("max_value", default(max_value, 1))
+        if not self.min_val < self.max_val:
             raise ValueError(
-                f"{typename(self)}: input has shape {input.shape}, expected 1-d to 4-d"
+                f"{typename(self)}: max_value is {self.max_val}, "
+                f"expected more than min_value ({self.min_val})"
             )
-        return 1 - input.ndim % 2
-
-    def updateOutput(self, input: Array) -> Array:
-        output = self._blank("output", self._check("input", input))
-        self._forward(input, output, self._axis(input))
-        return self._keep("output", output)
-
-    def updateGradInput(self, input: Array, gradOutput: Array) -> Array | None:
-        if self.gradInput is None:
-            return None
-        gradInput = self._blank("gradInput", self._check("gradOutput", gradOutput))
-        self._backward(None, gradOutput, gradInput, self.output, self._axis(self.output))
-        return self._keep("gradInput", gradInput)
 
 
-class SoftMax(OverClasses):
-    """`exp(input) / sum(exp(input))` along axis 0 of 1-d and 3-d input, or 1 of 2-d and 4-d."""
+class Clamp(HardTanh):
+    """HardTanh under another name."""
 
-    _forward = staticmethod(backend.SoftMax_updateOutput)
-    _backward = staticmethod(backend.SoftMax_updateGradInput)
-
-
-class LogSoftMax(OverClasses):
-    """The logarithm of SoftMax, computed without overflow."""
-
-    _forward = staticmethod(backend.LogSoftMax_updateOutput)
-    _backward = staticmethod(backend.LogSoftMax_updateGradInput)
+    def __init__(self, min_value: float | None = -1, max_value: float | None = 1) -> None:
+        super().__init__(min_value, max_value)
 
 
-class SpatialSoftMax(OverClasses):
-    """SoftMax over the planes of `([N,] C, H, W)` images."""
+class ReLU6(Overwriting):
+    """Clips each element to the range from 0 to 6."""
 
-    _forward = staticmethod(backend.SoftMax_updateOutput)
-    _backward = staticmethod(backend.SoftMax_updateGradInput)
+    _routines = Routines("HardTanh")
 
-
-class SpatialLogSoftMax(OverClasses):
-    """LogSoftMax over the planes of `([N,] C, H, W)` images."""
-
-    _forward = staticmethod(backend.LogSoftMax_updateOutput)
-    _backward = staticmethod(backend.LogSoftMax_updateGradInput)
+    @property
+    def _settings(self) -> tuple[Any, ...]:
+        return 0, 6, self.inplace
 
 
-class SoftMin(OverClasses):
-    """SoftMax of the negated input."""
+class ELU(Overwriting):
+    """Keeps what is positive, and puts `alpha * (exp(input) - 1)` elsewhere."""
 
-    _forward = staticmethod(backend.SoftMax_updateOutput)
-    _backward = staticmethod(backend.SoftMax_updateGradInput)
-    _work = ("mininput",)
+    _routines = Routines("ELU")
+    alpha: float = 1
 
-    def updateOutput(self, input: Array) -> Array:
-        self._check("input", input)
-        return super().updateOutput(np.negative(input, out=self._renew("mininput", input)))
+    def __init__(self, alpha: float | None = 1, inplace: bool | None = False) -> None:
+        super().__init__(inplace)
+        self.alpha = self._real("alpha", default(alpha, 1))
 
-    def updateGradInput(self, input: Array, gradOutput: Array) -> Array | None:
-        gradInput = super().updateGradInput(input, gradOutput)
-        if gradInput is not None:
-            np.negative(gradInput, out=gradInput)
-        return gradInput
+    def _forward(self, input: Array, output: Any) -> None:
+        self._routines.forward(input, output, self.alpha, 1, self.inplace)
+
+    def _backward(self, input: Array, gradOutput: Array, gradInput: Any) -> None:
+        self._routines.backward(gradOutput, gradInput, self.output, self.alpha, 1)
+
+    def __repr__(self) -> str:
+        return f"{typename(self)} (alpha:{self.alpha:f})"
+
+
+class LeakyReLU(Overwriting):
+    """Multiplies what is not positive by `negval`. With `ip` it works in place, if `negval >= 0`.
+
+    As in Torch7, a bool in the place of `negval` is ignored.
+    """
+
+    _routines = Routines("LeakyReLU")
+    _settings = fields("negval inplace")
+    negval: float = 0.01
+
+    def __init__(self, negval: float | None = 0.01, ip: bool | None = False) -> None:
+        super().__init__(ip)
+        unset = negval is None or isinstance(negval, bool)
+        self.negval = 0.01 if unset else self._real("negval", negval)
+        if self.negval < 0:  # backward could not tell the input's sign from the output
+            self.inplace = False
+
+    def __repr__(self) -> str:
+        return f"{typename(self)}({self.negval:g})"
+
+
+class RReLU(Overwriting):
+    """A leaky ReLU whose slopes are drawn from `l` to `u` in training, and their mean otherwise."""
+
+    _routines = Routines("RReLU")
+    _work = ("noise",)
+    lower: float = 1 / 8
+    upper: float = 1 / 3
+    train = True
+    noise = NOTHING
+
+    def __init__(
+        self,
+        l: float | None = 1 / 8,  # noqa: E741
+        u: float | None = 1 / 3,
+        ip: bool | None = False,
+    ) -> None:
+        super().__init__(ip)
+        self.lower = self._real("l", default(l, 1 / 8))
+        self.upper = self._real("u", default(u, 1 / 3))
+        if not 0 <= self.lower <= self.upper:
+            raise ValueError(
+                f"{typename(self)}: l is {self.lower} and u is {self.upper}, expected 0 <= l <= u"
+            )
+        self.noise, self.train = np.empty(0), True
+
+    @property
+    def _settings(self) -> tuple[Any, ...]:
+        noise = self.noise if self.train else None
+        return noise, self.lower, self.upper, bool(self.train), self.inplace
+
+    def _forward(self, input: Array, output: Any) -> None:
+        if self.train:
+            self._renew("noise", input)
+        self._routines.forward(input, output, *self._settings, thnn.default_generator)
+
+    def __repr__(self) -> str:
+        return f"{typename(self)} (l:{self.lower:f}, u:{self.upper:f})"

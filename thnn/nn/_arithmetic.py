@@ -10,9 +10,10 @@ import thnn
 from thnn import backend
 from thnn._arrays import zeros
 from thnn._typing import Array
-from thnn.nn._activation import Tanh
-from thnn.nn._component import default, typename
-from thnn.nn._formula import Formula, Shape, draw, flag, misfit, number
+from thnn.nn._component import Shape, default, misfit, typename
+from thnn.nn._formula import Formula
+from thnn.nn._module import draw
+from thnn.nn._pointwise import Tanh
 
 
 class Elementwise(Formula):
@@ -50,7 +51,7 @@ class Power(Elementwise):
 
     def __init__(self, p: float) -> None:
         super().__init__()
-        self.pow = number(self, "p", p)
+        self.pow = self._real("p", p)
 
     def _evaluate(self, input: Array, output: Array) -> None:
         output[...] = input**self.pow  # unlike np.power, the operator knows squares and roots
@@ -102,9 +103,9 @@ class L1Penalty(Elementwise):
         self, l1weight: float, sizeAverage: bool | None = False, provideOutput: bool | None = True
     ) -> None:
         super().__init__()
-        self.l1weight = number(self, "l1weight", l1weight)
-        self.sizeAverage = flag(self, "sizeAverage", sizeAverage)
-        self.provideOutput = flag(self, "provideOutput", provideOutput, True)
+        self.l1weight = self._real("l1weight", l1weight)
+        self.sizeAverage = self._flag("sizeAverage", sizeAverage)
+        self.provideOutput = self._flag("provideOutput", provideOutput, True)
 
     def _factor(self, input: Array) -> float:
         return float(self.l1weight / (max(input.size, 1) if self.sizeAverage else 1))
@@ -134,8 +135,8 @@ class WhiteNoise(Elementwise):
 
     def __init__(self, mean: float | None = 0, std: float | None = 0.1) -> None:
         super().__init__()
-        self.mean = number(self, "mean", default(mean, 0))
-        self.std = number(self, "std", default(std, 0.1))
+        self.mean = self._real("mean", default(mean, 0))
+        self.std = self._real("std", default(std, 0.1))
         self.noise = np.empty(0)
 
     def _evaluate(self, input: Array, output: Array) -> None:
@@ -160,7 +161,7 @@ class WithConstant(Elementwise):
 
     def __init__(self, constant_scalar: Any, ip: bool | None) -> None:
         super().__init__()
-        self.constant_scalar, self.inplace = constant_scalar, flag(self, "the in-place flag", ip)
+        self.constant_scalar, self.inplace = constant_scalar, self._flag("the in-place flag", ip)
 
     def _overwrites(self) -> bool:
         return self.inplace
@@ -197,7 +198,7 @@ class AddConstant(WithConstant):
 
     def __init__(self, constant_scalar: float | Array, ip: bool | None = False) -> None:
         if not isinstance(constant_scalar, np.ndarray):
-            constant_scalar = number(self, "constant_scalar", constant_scalar)
+            constant_scalar = self._real("constant_scalar", constant_scalar)
         elif constant_scalar.ndim != 1:
             raise misfit(self, "constant_scalar", constant_scalar.shape, "a vector or a number")
         super().__init__(constant_scalar, ip)
@@ -215,7 +216,7 @@ class MulConstant(WithConstant):
     _operation, _inverse = np.multiply, np.divide
 
     def __init__(self, constant_scalar: float, ip: bool | None = False) -> None:
-        super().__init__(number(self, "constant_scalar", constant_scalar), ip)
+        super().__init__(self._real("constant_scalar", constant_scalar), ip)
 
     def _overwrites(self) -> bool:
         return self.inplace and self.constant_scalar != 0  # which backward could not undo

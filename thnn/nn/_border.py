@@ -1,6 +1,5 @@
 """Padding of images and volumes. Negative padding crops."""
 
-import sys
 from typing import Any, ClassVar
 
 import numpy as np
@@ -19,7 +18,7 @@ class Border(Stage):
     def __init__(self, *widths: int | None) -> None:
         super().__init__()
         for name, width in zip(self._sides, widths, strict=True):
-            setattr(self, name, self._count(name, default(width, widths[0]), least=-sys.maxsize))
+            setattr(self, name, self._integer(name, default(width, widths[0])))
 
     def __repr__(self) -> str:
         sides = (f"{label}={getattr(self, name)}" for name, label in self._sides.items())

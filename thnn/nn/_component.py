@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import copy
+import math
 import numbers
+import sys
 from collections import defaultdict
 from collections.abc import Callable
 from typing import Any, Self, TypeVar, overload
@@ -19,6 +21,7 @@ from thnn.nn._storage import Shared, copied
 
 T = TypeVar("T")
 DType = np.dtype[Any]
+Shape = tuple[int, ...]
 
 TYPE_NAMES: dict[DType, str] = {
     np.dtype(np.float32): "torch.FloatTensor",
@@ -37,6 +40,10 @@ def default(value: T | None, otherwise: T) -> T:
 
 def typename(component: object) -> str:
     return f"nn.{type(component).__name__}"
+
+
+def misfit(component: object, name: str, shape: object, expected: object) -> ValueError:
+    return ValueError(f"{typename(component)}: {name} has shape {shape}, expected {expected}")
 
 
 def is_floating(value: object) -> bool:
@@ -136,6 +143,37 @@ class Component:
         if count < least:
             raise ValueError(f"{typename(self)}: {name} is {count}, expected {least} or more")
         return int(count)
+
+    def _integer(self, name: str, value: Any) -> int:
+        return self._count(name, value, least=-sys.maxsize)
+
+    def _optional_count(self, name: str, value: Any) -> int | None:
+        return None if value is None else self._count(name, value, least=0)
+
+    def _real(self, name: str, value: Any) -> Any:
+        """Return a plain number, since one of NumPy's would widen float32 arrays."""
+        if isinstance(value, bool) or not isinstance(value, numbers.Real):
+            raise TypeError(f"{typename(self)}: {name} is {value!r}, expected a number")
+        return value.item() if isinstance(value, np.generic) else value
+
+    def _flag(self, name: str, value: object, otherwise: bool = False) -> bool:
+        if value is not None and not isinstance(value, (bool, np.bool_)):
+            raise TypeError(f"{typename(self)}: {name} is {value!r}, expected a bool")
+        return otherwise if value is None else bool(value)
+
+    def _array(self, name: str, value: Array) -> Array:
+        """Admit an array of any dtype, since indices are routed too."""
+        if not isinstance(value, np.ndarray):
+            self._check(name, value)
+        return value
+
+    def _shaped(self, name: str, value: Array, shape: Shape) -> Array:
+        """Give an array the shape. As in Torch7, only the number of elements must agree."""
+        if self._array(name, value).shape == shape:
+            return value
+        if value.size != (count := math.prod(shape)):
+            raise misfit(self, name, value.shape, f"{count} elements, as in {shape}")
+        return value.reshape(shape)
 
     # Types.
 

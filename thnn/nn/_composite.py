@@ -5,14 +5,16 @@ from typing import Any
 
 from thnn._typing import Array
 from thnn.nn._activation import ReLU
-from thnn.nn._arithmetic import Add, CMul, MulConstant
+from thnn.nn._arithmetic import Add, CMul, MulConstant, Power
 from thnn.nn._branching import ConcatTable
-from thnn.nn._component import default
+from thnn.nn._component import default, misfit, typename
 from thnn.nn._container import Sequential
-from thnn.nn._formula import misfit, shaped
+from thnn.nn._formula import shaped
 from thnn.nn._identity import Identity
 from thnn.nn._linear import Linear
 from thnn.nn._module import Module
+from thnn.nn._pointwise import Sqrt, Square
+from thnn.nn._pooling import SpatialAveragePooling
 from thnn.nn._reduction import Max, Mean, Normalize
 from thnn.nn._shape import View
 from thnn.nn._table import JoinTable
@@ -101,3 +103,34 @@ class LayerNormalization(Sequential):
         # Torch7 set Replicate's `ndim` to 1, and so paired a batch's rows with other rows' means.
         vars(self.findModules("nn.Replicate")[0][0])["ndim"] = 0
         return super().updateOutput(input)
+
+
+class SpatialLPPooling(Sequential):
+    """`sum(input ** pnorm) ** (1 / pnorm)` over each window. Strides default to the window."""
+
+    def __init__(
+        self,
+        nInputPlane: int,
+        pnorm: float,
+        kW: int,
+        kH: int,
+        dW: int | None = None,
+        dH: int | None = None,
+    ) -> None:
+        super().__init__()
+        if not 0 < self._real("pnorm", pnorm) < math.inf:
+            raise ValueError(f"{typename(self)}: pnorm is {pnorm}, expected a positive number")
+        self.kW, self.kH = self._count("kW", kW), self._count("kH", kH)
+        self.dW, self.dH = self._count("dW", default(dW, kW)), self._count("dH", default(dH, kH))
+        self.add(Square() if pnorm == 2 else Power(pnorm))
+        self.add(SpatialAveragePooling(kW, kH, self.dW, self.dH)).add(MulConstant(kW * kH))
+        self.add(Sqrt() if pnorm == 2 else Power(1 / pnorm))
+
+    # In old files the sum is a SpatialSubSampling, whose weights must not be trained.
+    backward = Module.backward
+    accGradParameters = Module.accGradParameters
+    accUpdateGradParameters = Module.accUpdateGradParameters
+    reset = Module.reset
+
+    def updateParameters(self, learningRate: float) -> None:
+        pass

@@ -101,7 +101,7 @@ class Dilated(Convolution):
 
     _backward_scratch = (None,)
 
-    def _shaped(self, weight: Array) -> Array:
+    def _folded(self, weight: Array) -> Array:
         return self._unfolded(weight)
 
     def __repr__(self) -> str:
@@ -158,7 +158,7 @@ class SpatialDepthWiseConvolution(PlanarConvolution):
     def _bias_shape(self) -> tuple[int, ...]:
         return self.nOutputPlane, self.nInputPlane
 
-    def _shaped(self, weight: Array) -> Array:
+    def _folded(self, weight: Array) -> Array:
         return self._unfolded(weight)
 
 

@@ -1,6 +1,5 @@
 """The Criterion protocol, and the losses that compare elements one by one."""
 
-import math
 from collections.abc import Callable
 from typing import Any
 
@@ -8,8 +7,8 @@ import numpy as np
 
 from thnn import backend
 from thnn._typing import Array
-from thnn.nn._activation import Sigmoid
 from thnn.nn._component import TYPE_NAMES, Component, default, typename
+from thnn.nn._pointwise import Sigmoid
 
 Routine = Callable[..., None]
 
@@ -66,14 +65,6 @@ class Averaged(Criterion):
     def _total(self, losses: Array, count: int) -> float:
         self.output = float(losses.sum(dtype=np.float64)) / self._divisor(count)
         return float(self.output)
-
-    def _shaped(self, name: str, value: Array, shape: tuple[int, ...]) -> Array:
-        """Return `value` in another shape, since elements pair in C order whatever the shapes."""
-        if value.size != (count := math.prod(shape)):
-            raise ValueError(
-                f"{typename(self)}: {name} has shape {value.shape}, expected {count} elements"
-            )
-        return value.reshape(shape)
 
 
 class Weighted(Averaged):
@@ -240,7 +231,7 @@ class MarginCriterion(Compiled):
 
     def __init__(self, margin: float | None = 1) -> None:
         super().__init__()
-        self.margin = default(margin, 1)
+        self.margin = self._real("margin", default(margin, 1))
 
     def _arguments(self, input: Array, target: Array) -> tuple[Array, tuple[Any, ...]]:
         self._check("target", target, input)

@@ -10,18 +10,13 @@ from thnn._arrays import add_scaled
 from thnn.nn._component import Component, default, typename
 from thnn.nn._criterion import Criterion
 from thnn.nn._module import Module
+from thnn.nn._plumbing import mapped
 
 
 def admit(owner: Component, criterion: Criterion) -> Criterion:
     if not isinstance(criterion, Criterion):
         raise TypeError(f"{typename(owner)}: cannot hold {criterion!r}, which is not a criterion")
     return criterion
-
-
-def zeros_like(input: Any) -> Any:
-    if isinstance(input, (list, tuple)):
-        return [zeros_like(item) for item in input]
-    return np.zeros_like(input)
 
 
 def accumulate(total: Any, weight: float, term: Any) -> None:
@@ -68,7 +63,7 @@ class WeightedSum(Criterion):
         return float(self.output)
 
     def updateGradInput(self, input: Any, target: Any) -> Any:
-        terms, gradInput = self._terms(input, target), zeros_like(input)
+        terms, gradInput = self._terms(input, target), mapped(np.zeros_like, input)
         for total, (weight, loss, x, y) in zip(self._inputs(gradInput), terms, strict=True):
             accumulate(total, weight, loss.updateGradInput(x, y))
         self.gradInput = gradInput

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-import thnn
 from thnn import backend
 from thnn._typing import Array
 from thnn.nn._component import default, typename
 from thnn.nn._criterion import Averaged
+from thnn.nn._formula import untied_signs
 
 Pair = Sequence[Array]
 
@@ -46,7 +46,7 @@ class Hinge(Comparison):
 
     def __init__(self, margin: float | None = None) -> None:
         super().__init__()
-        self.margin = default(margin, self.margin)
+        self.margin = self._real("margin", default(margin, self.margin))
 
 
 class PairHinge(Hinge):
@@ -92,9 +92,7 @@ class L1HingeEmbeddingCriterion(PairHinge):
 
     def updateGradInput(self, input: Pair, y: ArrayLike) -> list[Array]:
         difference, distance, apart = self._compare(input, y)
-        slope, ties = np.sign(difference), difference == 0
-        # A coin decides ties, so that equal inputs can be pushed apart.
-        slope[ties] = [thnn.default_generator.random() % 2 * 2 - 1 for _ in range(ties.sum())]
+        slope = untied_signs(difference)
         if apart:
             slope *= 0 if distance > self.margin else -1
         return self._gradients(input, slope, -slope)

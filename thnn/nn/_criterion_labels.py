@@ -6,24 +6,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from thnn._typing import Array
-from thnn.nn._activation import LogSoftMax
 from thnn.nn._component import default, typename
 from thnn.nn._criterion import ONE, Compiled, Criterion, Retargeted, Routine, Weighted, routines
+from thnn.nn._formula import product
+from thnn.nn._indices import as_indices
+from thnn.nn._softmax import LogSoftMax
 
 
-def classes(criterion: Criterion, target: ArrayLike) -> Array:
-    """Return int64 labels. Torch7 scripts also keep them in floats, bytes and plain numbers."""
-    labels = np.atleast_1d(target)
-    if labels.dtype == np.int64:
-        return labels
-    name = typename(criterion)
-    if labels.dtype.kind not in "biuf":
-        raise TypeError(f"{name}: target is {labels.dtype}, expected class numbers")
-    with np.errstate(invalid="ignore"):
-        whole = labels.astype(np.int64)
-    if (wrong := labels[whole != labels]).size:
-        raise ValueError(f"{name}: target holds {wrong[0]}, which is no class number")
-    return whole
+def classes(criterion: Criterion, target: ArrayLike, count: int | None = None) -> Array:
+    return as_indices(criterion, "target", np.atleast_1d(target), count)
 
 
 class Likelihood(Weighted):
@@ -173,20 +164,15 @@ class ClassSimplexCriterion(Retargeted):
 
     def _goal(self, input: Array, target: ArrayLike) -> Array:
         self._check("input", input, self.simplex)
-        labels = classes(self, target)
+        labels = classes(self, target, self.nClasses)
         if labels.ndim != 1:
             raise ValueError(f"{typename(self)}: target has shape {labels.shape}, not 1-d")
-        if (wrong := labels[(labels < 0) | (labels >= self.nClasses)]).size:
-            raise IndexError(
-                f"{typename(self)}: target holds {wrong[0]}, expected 0 to {self.nClasses - 1}"
-            )
         return self.simplex[labels]
 
     def getPredictions(self, input: Array) -> Array:
         """Return a row of class scores for each sample."""
         self._check("input", input, self.simplex)
-        scores: Array = np.atleast_2d(input) @ self.simplex.T
-        return scores
+        return product(np.atleast_2d(input), self.simplex.T)
 
     def getTopPrediction(self, input: Array) -> Array:
         """Return the best class of each sample."""

@@ -41,7 +41,7 @@ class Dropout(Module):
 
     def setp(self, p: float) -> None:
         """Change the probability of dropping an element."""
-        if not 0 <= p < 1:
+        if not 0 <= self._real("p", p) < 1:
             raise ValueError(f"{typename(self)}: p is {p}, expected at least 0 and less than 1")
         self.p = p
 

@@ -26,20 +26,20 @@ class Filter(Stage, Affine):
             raise TypeError(f"{typename(self)} cannot do without its bias")
         return super().noBias()
 
-    def _shaped(self, weight: Array) -> Array:
+    def _folded(self, weight: Array) -> Array:
         """View the weight or its gradient in the shape that the routines want."""
         return weight
 
     def _forward(self, input: Array, output: Any) -> None:
-        weight = self._shaped(self.weight)
+        weight = self._folded(self.weight)
         self._routines.forward(input, output, weight, self.bias, *self._scratch, *self._settings)
 
     def _backward(self, input: Array, gradOutput: Array, gradInput: Any) -> None:
-        weight, scratch = self._shaped(self.weight), self._backward_scratch
+        weight, scratch = self._folded(self.weight), self._backward_scratch
         self._routines.backward(input, gradOutput, gradInput, weight, *scratch, *self._settings)
 
     def accGradParameters(self, input: Array, gradOutput: Array, scale: float | None = 1) -> None:
-        gradients = self._shaped(self.gradWeight), self.gradBias
+        gradients = self._folded(self.gradWeight), self.gradBias
         self._routines.accumulate(
             input, gradOutput, *gradients, *self._scratch, *self._settings, default(scale, 1)
         )

@@ -1,7 +1,6 @@
 """The protocol of modules that THNN has no routine for, so that each states only its formulas."""
 
 import math
-import numbers
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,10 +10,8 @@ import thnn
 from thnn import backend
 from thnn._arrays import add_scaled
 from thnn._typing import Array
-from thnn.nn._component import default, typename
+from thnn.nn._component import Shape, default, misfit, typename
 from thnn.nn._module import Module
-
-Shape = tuple[int, ...]
 
 
 def product(a: Array, b: Array, out: Array | None = None) -> Array:
@@ -31,28 +28,12 @@ def inner(a: Array, b: Array) -> Array:
     return sums
 
 
-def draw(stdv: float | None, fan: int, *arrays: Array | None) -> None:
-    """Fill arrays uniformly, with the deviation `stdv` or else within `1 / sqrt(fan)`."""
-    bound = 1 / math.sqrt(fan) if stdv is None else stdv * math.sqrt(3)
-    for array in arrays:
-        if array is not None:
-            array[...] = thnn.default_generator.uniform(-bound, bound, array.shape)
-
-
-def number(module: Module, name: str, value: Any) -> Any:
-    if isinstance(value, bool) or not isinstance(value, numbers.Real):
-        raise TypeError(f"{typename(module)}: {name} is {value!r}, expected a number")
-    return value.item() if isinstance(value, np.generic) else value
-
-
-def flag(module: Module, name: str, value: object, otherwise: bool = False) -> bool:
-    if value is not None and not isinstance(value, (bool, np.bool_)):
-        raise TypeError(f"{typename(module)}: {name} is {value!r}, expected a bool")
-    return otherwise if value is None else bool(value)
-
-
-def misfit(module: Module, name: str, shape: object, expected: object) -> ValueError:
-    return ValueError(f"{typename(module)}: {name} has shape {shape}, expected {expected}")
+def untied_signs(array: Array) -> Array:
+    """Return 1 or -1 for each element. A coin decides for 0, so that equal inputs can be parted."""
+    result: Array = np.sign(array)
+    ties = array == 0
+    result[ties] = [thnn.default_generator.random() % 2 * 2 - 1 for _ in range(ties.sum())]
+    return result
 
 
 def vectors_shape(module: Module, input: Array, inputs: int, outputs: int) -> Shape:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -12,12 +12,15 @@ from thnn._typing import Array
 from thnn.nn._component import NOTHING, default, parse_type, typename
 from thnn.nn._container import Container
 from thnn.nn._criterion import Criterion
+from thnn.nn._criterion_composite import admit
 from thnn.nn._module import Module
 from thnn.nn._node import Node, as_nodes
 from thnn.nn._plumbing import Plumbing, Stateless, dtype_of, mapped
 
 # A module, the index of the item to select, and the positions of the steps that feed this one.
 Step = tuple[Module | None, int | None, list[int]]
+# The same, with the index of the module in its place.
+Wire = tuple[int | None, int | None, tuple[int, ...]]
 
 
 def running_order(last: Node, feeds: dict[Node, Sequence[Node]]) -> dict[Node, int]:
@@ -73,10 +76,10 @@ class gModule(Container, Plumbing):
                     f"{typename(self)}: the outputs depend on only {uses[node]} of the "
                     f"{node._parts} parts that {node.inputs[0]} is split into"
                 )
-        self._wire(
-            [(n.module, n.selectindex, [order[x] for x in feeds.get(n, n.inputs)]) for n in order]
-        )
-        self._annotations = {i: dict(n.annotations) for n, i in order.items() if n.annotations}
+        steps = [
+            (n.module, n.selectindex, [order[x] for x in feeds.get(n, n.inputs)]) for n in order
+        ]
+        self._wire(steps, [node.annotations for node in order])
 
     def _nodes(self, name: str, value: object) -> Sequence[Node]:
         if nodes := as_nodes(value):
@@ -85,11 +88,12 @@ class gModule(Container, Plumbing):
 
     # The structure. Steps name modules by their index, so that `modules` alone holds them.
 
-    def _wire(self, steps: Sequence[Step]) -> None:
+    def _wire(self, steps: Sequence[Step], annotations: Sequence[Mapping[str, Any]]) -> None:
+        """Take steps in running order, from the graph's input to its output, and their notes."""
         Container.__init__(self)
-        self._wiring: list[tuple[int | None, int | None, tuple[int, ...]]] = []
+        self._wiring: list[Wire] = []
         self._splits: dict[int, int] = {}
-        self._annotations = {}
+        self._annotations = [dict(notes) for notes in annotations]
         for position, (module, selectindex, sources) in enumerate(steps):
             if bool(sources) != bool(position) or not all(0 <= x < position for x in sources):
                 raise ValueError(f"{typename(self)}: step {position} cannot follow from {sources}")
@@ -102,13 +106,6 @@ class gModule(Container, Plumbing):
         splits_input = 1 in self._splits and self._wiring[1][0] is None
         self.nInputs, self.verbose = self._splits[1] if splits_input else 1, False
 
-    @classmethod
-    def _from_steps(cls, steps: Sequence[Step]) -> Self:
-        """Make a graph of steps in running order, from its input to its output."""
-        self = cls.__new__(cls)
-        self._wire(steps)
-        return self
-
     def _steps(self) -> list[Step]:
         return [
             (None if index is None else self.modules[index], selectindex, list(sources))
@@ -120,7 +117,7 @@ class gModule(Container, Plumbing):
         """The nodes in running order, to look modules up by annotation. They are copies."""
         nodes: list[Node] = []
         for position, (module, selectindex, sources) in enumerate(self._steps()):
-            notes = dict(self._annotations.get(position, {}))
+            notes = dict(self._annotations[position])
             nodes.append(Node(module, [nodes[source] for source in sources], selectindex, notes))
         return nodes
 
@@ -133,7 +130,7 @@ class gModule(Container, Plumbing):
         try:
             return self.rethrowErrors(self.modules[index], index, method, *args)
         except Exception as error:
-            if name := self._annotations.get(position, {}).get("name"):
+            if name := self._annotations[position].get("name"):
                 error.add_note(f"in the graph node {name!r}")
             raise
 
@@ -199,9 +196,7 @@ class gModule(Container, Plumbing):
         self._received, self.gradInput = received, self._total(0, terms[0])
         return self.gradInput
 
-    def _last_to_first(
-        self,
-    ) -> Iterator[tuple[int, tuple[int | None, int | None, tuple[int, ...]]]]:
+    def _last_to_first(self) -> Iterator[tuple[int, Wire]]:
         return ((i, self._wiring[i]) for i in range(len(self._wiring) - 1, 0, -1))
 
     def _accumulate(self, method: str, factor: float) -> None:
@@ -241,14 +236,25 @@ class JustElement(Stateless):
         return "nngraph.JustElement"
 
 
+class JustTable(Stateless):
+    """Turns `x` into `[x]`."""
+
+    def _forward(self, input: Any) -> list[Any]:
+        return [input]
+
+    def _backward(self, input: Any, gradOutput: Any) -> Any:
+        return self._table("gradOutput", gradOutput, 1)[0]
+
+    def __repr__(self) -> str:
+        return "nngraph.JustTable"
+
+
 class ModuleFromCriterion(Stateless):
     """Turns `[prediction, target]` into a criterion's loss, of shape `(1,)`."""
 
     def __init__(self, criterion: Criterion) -> None:
         super().__init__()
-        if not isinstance(criterion, Criterion):
-            raise TypeError(f"{typename(self)}: {criterion!r} is not a criterion")
-        self.criterion = criterion
+        self.criterion = admit(self, criterion)
         self.output, self.gradInput = np.zeros(1), [np.empty(0), np.empty(0)]
 
     def _forward(self, input: Any) -> Array:

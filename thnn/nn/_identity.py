@@ -71,7 +71,7 @@ class GradientReversal(Stateless):
 
     def setLambda(self, lambda_: float) -> None:
         """Take a new factor."""
-        setattr(self, "lambda", lambda_)
+        setattr(self, "lambda", self._real("lambda_", lambda_))
 
     def _forward(self, input: Any) -> Any:
         return input

@@ -6,25 +6,11 @@ import numpy as np
 
 from thnn._typing import Array
 from thnn.nn._component import parse_type, typename
+from thnn.nn._indices import as_indices
 from thnn.nn._plumbing import Stateless, resized
 
 
-class Indexing(Stateless):
-    def _indices(self, name: str, value: Any, count: int) -> Array:
-        """Return whole numbers below `count`, which may come as floats, as integers."""
-        given = np.asarray(value)
-        if given.dtype.kind not in "iuf":
-            raise TypeError(f"{typename(self)}: {name} is {given.dtype}, expected numbers")
-        valid = (given >= 0) & (given < count) & (given == np.floor(given))
-        if not valid.all():
-            raise IndexError(
-                f"{typename(self)}: {name} holds {given[~valid][0]}, "
-                f"expected whole numbers from 0 to {count - 1}"
-            )
-        return given.astype(np.intp, copy=False)
-
-
-class Index(Indexing):
+class Index(Stateless):
     """Turns `[x, indices]` into the slices of `x` at those indices along `dimension`."""
 
     def __init__(self, dimension: int) -> None:
@@ -35,7 +21,7 @@ class Index(Indexing):
     def _unpack(self, input: Any) -> tuple[Array, Array, int]:
         source, given = self._table("input", input, 2)
         axis = self._axis(self.dimension, self._array("input[0]", source).ndim)
-        indices = self._indices("input[1]", given, source.shape[axis])
+        indices = as_indices(self, "input[1]", given, source.shape[axis])
         if indices.ndim != 1:
             raise ValueError(
                 f"{typename(self)}: input[1] has shape {indices.shape}, expected a vector"
@@ -56,7 +42,7 @@ class Index(Indexing):
         return [gradient, np.zeros(indices.shape, terms.dtype)]
 
 
-class MaskedSelect(Indexing):
+class MaskedSelect(Stateless):
     """Turns `[x, mask]` into a vector of the elements of `x` where the mask is 1."""
 
     def __init__(self) -> None:
@@ -86,7 +72,7 @@ class MaskedSelect(Indexing):
         return gradInput
 
 
-class OneHot(Indexing):
+class OneHot(Stateless):
     """Turns each index into a vector of `outputSize` zeros with a 1 at that index."""
 
     def __init__(self, outputSize: int) -> None:
@@ -94,7 +80,7 @@ class OneHot(Indexing):
         self.outputSize = self._count("outputSize", outputSize)
 
     def _forward(self, input: Any) -> Array:
-        indices = self._indices("input", input, self.outputSize)
+        indices = as_indices(self, "input", input, self.outputSize)
         output = self._empty("output", (*indices.shape, self.outputSize), parse_type(self._type))
         output.fill(0)
         np.put_along_axis(output, indices[..., None], 1, axis=-1)

@@ -1,29 +1,26 @@
 """Fully connected layers."""
 
+from typing import Any
+
 from thnn import backend
 from thnn._typing import Array
 from thnn.nn._component import default, typename
 from thnn.nn._module import Affine
+from thnn.nn._stage import Stage
 
 
-class Linear(Affine):
+class Linear(Stage, Affine):
     """`input @ weight.T + bias`, for a vector or a batch of them."""
 
     def __init__(self, inputSize: int, outputSize: int, bias: bool | None = True) -> None:
         shape = self._count("outputSize", outputSize), self._count("inputSize", inputSize)
         super().__init__(shape, default(bias, True))
 
-    def updateOutput(self, input: Array) -> Array:
-        output = self._blank("output", self._check("input", input, self.weight))
+    def _forward(self, input: Array, output: Any) -> None:
         backend.Linear_updateOutput(input, output, self.weight, self.bias, None)
-        return self._keep("output", output)
 
-    def updateGradInput(self, input: Array, gradOutput: Array) -> Array | None:
-        if self.gradInput is None:
-            return None
-        gradInput = self._blank("gradInput", self._check("gradOutput", gradOutput, self.weight))
+    def _backward(self, input: Array, gradOutput: Array, gradInput: Any) -> None:
         backend.Linear_updateGradInput(input, gradOutput, gradInput, self.weight)
-        return self._keep("gradInput", gradInput)
 
     def accGradParameters(self, input: Array, gradOutput: Array, scale: float | None = 1) -> None:
         gradients, scale = (self.gradWeight, self.gradBias), default(scale, 1)

@@ -8,26 +8,9 @@ import thnn
 from thnn import backend
 from thnn._arrays import zeros
 from thnn._typing import Array
-from thnn.nn._component import default, typename
-from thnn.nn._formula import misfit
+from thnn.nn._component import default, misfit, typename
+from thnn.nn._indices import as_indices
 from thnn.nn._module import Module
-
-
-def as_indices(module: Module, name: str, values: Any, count: int | None = None) -> Array:
-    """Return whole numbers of any dtype as int64. They must lie in `range(count)`, if given."""
-    if not isinstance(values, np.ndarray) or values.dtype.kind not in "iuf":
-        kind = values.dtype if isinstance(values, np.ndarray) else type(values).__name__
-        raise TypeError(f"{typename(module)}: {name} is {kind}, expected an array of indices")
-    with np.errstate(invalid="ignore"):
-        indices = values.astype(np.int64, copy=False)
-    if indices is not values and (inexact := indices != values).any():
-        found = values[inexact][0]
-        raise IndexError(f"{typename(module)}: {name} holds {found}, expected whole numbers")
-    # Seen as unsigned, a negative index is too large.
-    if count is not None and (outside := indices.view(np.uint64) >= count).any():
-        found = indices[outside][0]
-        raise IndexError(f"{typename(module)}: {name} holds {found}, expected 0 to {count - 1}")
-    return indices
 
 
 class LookupTable(Module):
@@ -63,8 +46,7 @@ class LookupTable(Module):
 
     def setPadding(self, paddingValue: int | None) -> Self:
         """Choose the row that gets no gradient. None or -1 means no row."""
-        # Torch7 stores a buffer under the name `_count`, which hides the method.
-        row = Module._count(self, "paddingValue", default(paddingValue, -1), -1)
+        row = self._count("paddingValue", default(paddingValue, -1), -1)
         if row >= len(self.weight):
             last = len(self.weight) - 1
             raise IndexError(f"{typename(self)}: paddingValue is {row}, expected at most {last}")

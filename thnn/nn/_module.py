@@ -20,6 +20,14 @@ from thnn.nn._storage import flatten
 Number: TypeAlias = builtins.float
 
 
+def draw(stdv: Number | None, fan: int, *arrays: Array | None) -> None:
+    """Fill arrays uniformly, with the deviation `stdv` or else within `1 / sqrt(fan)`."""
+    bound = 1 / math.sqrt(fan) if stdv is None else stdv * math.sqrt(3)
+    for array in arrays:
+        if array is not None:
+            array[...] = thnn.default_generator.uniform(-bound, bound, array.shape)
+
+
 class Module(Component):
     """A layer or a network.
 
@@ -72,6 +80,15 @@ class Module(Component):
             return Node(self, nodes)
         output = self.forward(input)
         return output if gradOutput is None else (output, self.backward(input, gradOutput))
+
+    def __neg__(self) -> Node:
+        """Return an input node, as in nngraph's `-nn.Linear(3, 4) - nn.Tanh()`."""
+        return Node(self)
+
+    def __rsub__(self, inputs: Node | Sequence[Node]) -> Node:
+        """Return the node that applies this module to a node or a list of them."""
+        nodes = as_nodes(inputs)
+        return Node(self, nodes) if nodes else NotImplemented
 
     def updateOutput(self, input: Any) -> Any:
         """Set and return `output`."""
@@ -186,6 +203,9 @@ class Module(Component):
         self._kept.clear()
         return self
 
+    def _bias_note(self) -> str:
+        return " without bias" if self.bias is None else ""
+
     # The tree.
 
     def _children(self) -> Sequence[Module]:
@@ -243,14 +263,8 @@ class Affine(Module):
         return self
 
     def reset(self, stdv: float | None = None) -> Self:
-        bound = 1 / math.sqrt(self._fan_in()) if stdv is None else stdv * math.sqrt(3)
-        for array in self.weight, self.bias:
-            if array is not None:
-                array[...] = thnn.default_generator.uniform(-bound, bound, array.shape)
+        draw(stdv, self._fan_in(), self.weight, self.bias)
         return self
 
     def _fan_in(self) -> int:
         return math.prod(self.weight.shape[1:])
-
-    def _bias_note(self) -> str:
-        return " without bias" if self.bias is None else ""

@@ -1,4 +1,4 @@
-"""Batch normalisation."""
+"""Normalisation across a batch, and across planes."""
 
 from typing import Any, Self
 
@@ -39,7 +39,8 @@ class BatchNormalization(Module):
     ) -> None:
         super().__init__()
         features = self._count("nOutput", nOutput)
-        self.eps, self.momentum = default(eps, 1e-5), default(momentum, 0.1)
+        self.eps = self._real("eps", default(eps, 1e-5))
+        self.momentum = self._real("momentum", default(momentum, 0.1))
         self.affine, self.train = default(affine, True), True
         self.running_mean, self.running_var = zeros(features), zeros(features)
         if self.affine:

@@ -1,19 +1,16 @@
 """What the modules that route arrays, and nested lists of them, have in common."""
 
 import math
-import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from thnn._typing import Array
-from thnn.nn._component import NOTHING, TYPE_NAMES, DType, typename
+from thnn.nn._component import NOTHING, TYPE_NAMES, DType, Shape, typename
 from thnn.nn._container import describe
 from thnn.nn._memory import recycle
 from thnn.nn._module import Module
-
-Shape = tuple[int, ...]
 
 # Fewer elements than this come from malloc's own pool, faster than they could be recycled.
 SMALL = 4096
@@ -61,12 +58,6 @@ class Plumbing(Module):
 
     # Checks.
 
-    def _array(self, name: str, value: Array) -> Array:
-        """Admit any dtype, since indices are routed too."""
-        if not isinstance(value, np.ndarray):
-            self._check(name, value)
-        return value
-
     def _table(self, name: str, value: Any, length: int | None = None) -> Sequence[Any]:
         if not is_table(value):
             raise TypeError(f"{typename(self)}: {name} is {describe(value)}, expected a list")
@@ -84,23 +75,6 @@ class Plumbing(Module):
             if not isinstance(array, np.ndarray) or array.dtype != arrays[0].dtype:
                 self._check(f"{name}[{position}]", array, arrays[0] if position else None)
         return arrays
-
-    def _shaped(self, name: str, value: Array, shape: Shape) -> Array:
-        """Give an array the shape. As in Torch7, only the number of elements must agree."""
-        if self._array(name, value).shape == shape:
-            return value
-        if value.size != math.prod(shape):
-            raise ValueError(
-                f"{typename(self)}: {name} has shape {value.shape}, "
-                f"expected as many elements as {shape}"
-            )
-        return value.reshape(shape)
-
-    def _integer(self, name: str, value: Any) -> int:
-        return self._count(name, value, least=-sys.maxsize)
-
-    def _optional_count(self, name: str, value: Any) -> int | None:
-        return None if value is None else self._count(name, value, least=0)
 
     def _within(self, name: str, position: int, count: int, unit: str) -> int:
         """Return a position that may count from the end as one that counts from the start."""

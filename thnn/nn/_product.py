@@ -5,11 +5,11 @@ from typing import Self
 
 import numpy as np
 
-import thnn
 from thnn._arrays import zeros
 from thnn._typing import Array
-from thnn.nn._component import default, typename
-from thnn.nn._formula import PairFormula, Shape, draw, flag, inner, number, product
+from thnn.nn._component import Shape, default, typename
+from thnn.nn._formula import PairFormula, inner, product, untied_signs
+from thnn.nn._module import draw
 
 Pair = Sequence[Array]
 
@@ -46,7 +46,7 @@ class MM(MatrixProduct):
 
     def __init__(self, transA: bool | None = False, transB: bool | None = False) -> None:
         super().__init__()
-        self.transA, self.transB = flag(self, "transA", transA), flag(self, "transB", transB)
+        self.transA, self.transB = self._flag("transA", transA), self._flag("transB", transB)
 
     def _factors(self, pair: Pair) -> tuple[Array, Array]:
         return transposed(pair[0], self.transA), transposed(pair[1], self.transB)
@@ -64,7 +64,7 @@ class MV(MatrixProduct):
 
     def __init__(self, trans: bool | None = False) -> None:
         super().__init__()
-        self.trans = flag(self, "trans", trans)
+        self.trans = self._flag("trans", trans)
 
     def _factors(self, pair: Pair) -> tuple[Array, Array]:
         return transposed(pair[0], self.trans), pair[1][..., None]
@@ -137,7 +137,7 @@ class PairwiseDistance(Comparison):
 
     def __init__(self, p: float | None = 2) -> None:
         super().__init__()
-        self.norm, self.diff = number(self, "p", default(p, 2)), np.empty(0)
+        self.norm, self.diff = self._real("p", default(p, 2)), np.empty(0)
         if not self.norm > 0:
             raise ValueError(f"{typename(self)}: p is {p}, expected more than 0")
 
@@ -147,12 +147,11 @@ class PairwiseDistance(Comparison):
 
     def _slopes(self, a: Array, b: Array) -> tuple[Array, Array]:
         gap = a - b
-        slope, ties = np.sign(gap), gap == 0
-        if self.norm == 1:  # Torch7 draws a sign for each tie
-            slope[ties] = [thnn.default_generator.random() % 2 * 2 - 1 for _ in range(ties.sum())]
+        if self.norm == 1:
+            slope = untied_signs(gap)
         else:
-            slope *= (np.abs(gap) / self._compare(a, b)) ** (self.norm - 1)
-            slope[ties] = 0
+            slope = np.sign(gap) * (np.abs(gap) / self._compare(a, b)) ** (self.norm - 1)
+            slope[gap == 0] = 0
         return slope, -slope
 
 
@@ -206,5 +205,4 @@ class Bilinear(PairFormula):
 
     def __repr__(self) -> str:
         outputs, first, second = self.weight.shape
-        note = " without bias" if self.bias is None else ""
-        return f"{typename(self)}({first}x{second} -> {outputs}) {note}"
+        return f"{typename(self)}({first}x{second} -> {outputs}) {self._bias_note()}"

@@ -10,8 +10,9 @@ import thnn
 from thnn import backend
 from thnn._arrays import zeros
 from thnn._typing import Array
-from thnn.nn._component import default, typename
-from thnn.nn._formula import Formula, Shape, draw, inner, misfit, number, product, vectors_shape
+from thnn.nn._component import Shape, default, misfit, typename
+from thnn.nn._formula import Formula, inner, product, vectors_shape
+from thnn.nn._module import draw
 
 BLOCK_ELEMENTS = 1 << 16
 
@@ -156,7 +157,7 @@ class Kmeans(Prototypes):
     def __init__(self, k: int, dim: int, scale: float | None = None) -> None:
         self.k, self.dim = self._count("k", k), self._count("dim", dim)
         if scale is not None:
-            self.scale = number(self, "scale", scale)
+            self.scale = self._real("scale", scale)
             if not scale > 0:
                 raise ValueError(f"{typename(self)}: scale is {scale}, expected more than 0")
         self.loss, self.clusterSampleCount = 0.0, np.zeros(self.k)

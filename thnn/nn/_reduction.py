@@ -1,14 +1,13 @@
 """Reductions along an axis, and division by a norm."""
 
 import math
-import sys
 from typing import Any, ClassVar
 
 import numpy as np
 
 from thnn._typing import Array
-from thnn.nn._component import default, typename
-from thnn.nn._formula import Formula, Shape, flag, inner, misfit, number
+from thnn.nn._component import Shape, default, misfit, typename
+from thnn.nn._formula import Formula, inner
 
 
 class Reduction(Formula):
@@ -21,9 +20,8 @@ class Reduction(Formula):
 
     def __init__(self, dimension: int | None = 0, nInputDims: int | None = None) -> None:
         super().__init__()
-        self.dimension = self._count("dimension", default(dimension, 0), -sys.maxsize)
-        if nInputDims is not None:
-            self.nInputDims = self._count("nInputDims", nInputDims, 0)
+        self.dimension = self._integer("dimension", default(dimension, 0))
+        self.nInputDims = self._optional_count("nInputDims", nInputDims)
 
     def _axis(self, input: Array) -> int:
         batched = self.dimension >= 0 and input.ndim - 1 == self.nInputDims
@@ -56,8 +54,8 @@ class Sum(Reduction):
         squeeze: bool | None = True,
     ) -> None:
         super().__init__(dimension, nInputDims)
-        self.sizeAverage = flag(self, "sizeAverage", sizeAverage)
-        self.squeeze = flag(self, "squeeze", squeeze, True)
+        self.sizeAverage = self._flag("sizeAverage", sizeAverage)
+        self.squeeze = self._flag("squeeze", squeeze, True)
 
     def _evaluate(self, input: Array, output: Array) -> None:
         axis = self._axis(input)
@@ -120,7 +118,7 @@ class Normalize(Formula):
 
     def __init__(self, p: float, eps: float | None = 1e-10) -> None:
         super().__init__()
-        self.p, self.eps = number(self, "p", p), number(self, "eps", default(eps, 1e-10))
+        self.p, self.eps = self._real("p", p), self._real("eps", default(eps, 1e-10))
         if not p > 0:
             raise ValueError(f"{typename(self)}: p is {p}, expected more than 0")
 

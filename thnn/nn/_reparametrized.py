@@ -10,14 +10,15 @@ from thnn import backend
 from thnn._arrays import zeros
 from thnn._typing import Array
 from thnn.nn._branching import ParallelTable
-from thnn.nn._component import default, typename
+from thnn.nn._component import Shape, default, misfit, typename
 from thnn.nn._container import Sequential
 from thnn.nn._decorator import Decorator
-from thnn.nn._formula import Formula, Shape, draw, inner, misfit, number, product, vectors_shape
+from thnn.nn._formula import Formula, inner, product, vectors_shape
 from thnn.nn._identity import Identity
+from thnn.nn._indices import as_indices
 from thnn.nn._linear import Linear
-from thnn.nn._lookup import LookupTable, as_indices
-from thnn.nn._module import Module
+from thnn.nn._lookup import LookupTable
+from thnn.nn._module import Module, draw
 from thnn.nn._product import MM
 
 
@@ -70,7 +71,7 @@ class LinearWeightNorm(LengthAndDirection, Linear):
         self, inputSize: int, outputSize: int, bias: bool | None = True, eps: float | None = 1e-16
     ) -> None:
         Module.__init__(self)
-        self.eps = number(self, "eps", default(eps, 1e-16))
+        self.eps = self._real("eps", default(eps, 1e-16))
         self.inputSize = self._count("inputSize", inputSize)
         self.outputSize = rows = self._count("outputSize", outputSize)
         self.v, self.gradV, self.weight = (zeros((rows, self.inputSize)) for _ in range(3))
@@ -83,7 +84,8 @@ class LinearWeightNorm(LengthAndDirection, Linear):
     def fromLinear(cls, linear: Linear) -> Self:
         """Return a layer that computes what `linear` does."""
         outputs, inputs = linear.weight.shape
-        module = cls(inputs, outputs, linear.bias is not None).type(linear.weight.dtype)
+        module = cls(inputs, outputs, linear.bias is not None)
+        module.type(linear.weight.dtype)
         if linear.bias is not None:
             module.bias[...] = linear.bias
         return module.initFromWeight(linear.weight)
@@ -173,7 +175,7 @@ class WeightNorm(LengthAndDirection, Decorator):
         """Draw `v` with the variance `2 / inputs`, make `g` its norms, and zero the bias."""
         deviation = math.sqrt(2 / self.v.shape[1])
         self.v[...] = thnn.default_generator.normal(0, deviation, self.v.shape)
-        self.g.flat = np.sqrt(inner(self.v, self.v))
+        self.g[...] = np.sqrt(inner(self.v, self.v)).reshape(self.g.shape)
         if self.bias is not None:
             self.bias.fill(0)
 
@@ -265,5 +267,4 @@ class PartialLinear(Formula):
             )
 
     def __repr__(self) -> str:
-        note = " without bias" if self.bias is None else ""
-        return f"{typename(self)}({self.inputsize} -> {self.outputsize}){note}"
+        return f"{typename(self)}({self.inputsize} -> {self.outputsize}){self._bias_note()}"

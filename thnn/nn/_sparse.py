@@ -9,10 +9,10 @@ from thnn import backend
 from thnn._arrays import zeros
 from thnn._typing import Array
 from thnn.dynamic import Tensor
-from thnn.nn._component import default, typename
-from thnn.nn._formula import draw, flag, misfit, product, shaped
-from thnn.nn._lookup import as_indices
-from thnn.nn._module import Module
+from thnn.nn._component import default, misfit, typename
+from thnn.nn._formula import product, shaped
+from thnn.nn._indices import as_indices
+from thnn.nn._module import Module, draw
 
 # Values of Torch7's `sparseUpdate`: whether gradWeight is known to be zero.
 ZEROED, ACCUMULATED = 0, 2
@@ -44,7 +44,7 @@ class SparseLinear(Sparse):
         shape = self._count("outputSize", outputSize), self._count("inputSize", inputSize)
         self.weight, self.gradWeight = zeros(shape), zeros(shape)
         self.bias, self.gradBias = zeros(shape[0]), zeros(shape[0])
-        self.weightDecay, self.doGradInput = 0, flag(self, "doGradInput", doGradInput)
+        self.weightDecay, self.doGradInput = 0, self._flag("doGradInput", doGradInput)
         self.sparseUpdate, self.gradInput = ZEROED, []
         self.reset()
 
@@ -175,7 +175,7 @@ class IndexLinear(Sparse):
         self.sizesCache: list[Array] = []
         self.cumSumSizesCache: list[Array] = []
         self.weightDecay, self.doGradInput = 0, bool(doGradInput)
-        self.offset = self._count("keysOffset", default(keysOffset, 0), -(2**62))
+        self.offset = self._integer("keysOffset", default(keysOffset, 0))
         self._forget_passes()
 
     def _forget_passes(self) -> None:

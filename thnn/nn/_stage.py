@@ -1,6 +1,5 @@
 """The base of the layers that turn one array into another by way of a THNN routine."""
 
-import numbers
 from collections.abc import Callable, Iterable
 from operator import attrgetter
 from typing import Any, ClassVar
@@ -8,7 +7,7 @@ from typing import Any, ClassVar
 from thnn import backend
 from thnn._typing import Array
 from thnn.dynamic import Tensor
-from thnn.nn._component import typename
+from thnn.nn._component import Shape, misfit
 from thnn.nn._module import Module
 
 
@@ -86,20 +85,10 @@ class Stage(Module):
 
     # Checks.
 
-    def _real(self, name: str, value: Any) -> Any:
-        if isinstance(value, bool) or not isinstance(value, numbers.Real):
-            raise TypeError(f"{typename(self)}: {name} is {value!r}, expected a number")
-        return value
-
     def _check_rank(self, input: Array, least: int) -> None:
         if input.ndim - least not in (0, 1):
-            raise ValueError(
-                f"{typename(self)}: input has shape {input.shape}, "
-                f"expected {least}-d or {least + 1}-d"
-            )
+            raise misfit(self, "input", input.shape, f"{least}-d or {least + 1}-d")
 
-    def _check_gradient(self, gradOutput: Array, shape: tuple[int, ...]) -> None:
+    def _check_gradient(self, gradOutput: Array, shape: Shape) -> None:
         if gradOutput.shape != shape:
-            raise ValueError(
-                f"{typename(self)}: gradOutput has shape {gradOutput.shape}, expected {shape}"
-            )
+            raise misfit(self, "gradOutput", gradOutput.shape, shape)

@@ -7,9 +7,9 @@ from typing import Any, Self
 import numpy as np
 
 from thnn._typing import Array
-from thnn.nn._component import default, parse_type, typename
+from thnn.nn._component import Shape, default, parse_type, typename
 from thnn.nn._container import Container
-from thnn.nn._plumbing import Shape, Stateless, dtype_of, resized, span
+from thnn.nn._plumbing import Stateless, dtype_of, resized, span
 
 
 class Windowing(Stateless):

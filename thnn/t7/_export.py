@@ -34,8 +34,8 @@ def is_size(value: object) -> bool:
 
 
 def own_fields(module: Component) -> Fields:
-    # Copy has no record of its two types but those of its buffers.
-    dtype = None if type(module).__name__ == "Copy" else DTYPES[module._type]
+    # These have no record of the types that they convert to but those of their buffers.
+    dtype = None if type(module).__name__ in ("Copy", "DontCast") else DTYPES[module._type]
     buffers = {*RESULTS, *getattr(module, "_work", ())}
     fields: Fields = {"_type": module._type}
     for name, value in vars(module).items():
@@ -63,7 +63,5 @@ def export(value: Component | UnknownObject) -> UnknownObject:
     if short == "MultiCriterion":
         fields["weights"] = Storage(np.array(vars(value)["weights"], np.float64))
     if short == "gModule":
-        kept = ("_type", "train", "modules", "nInputs", *RESULTS)
-        steps = value._steps()  # type: ignore[attr-defined]
-        fields = {"nInputs": 1} | {k: fields[k] for k in kept if k in fields} | graph_fields(steps)
+        fields = graph_fields(value, fields)
     return UnknownObject(name, VERSIONS.get(short, 1), fields)

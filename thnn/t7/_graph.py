@@ -1,15 +1,15 @@
 """Between the running order that a gModule works from and nngraph's web of nodes."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 from thnn.nn import Module
+from thnn.nn._graph import Step
 from thnn.t7._classes import Fields
 from thnn.t7._placeholders import TableKey, UnknownObject
 
-Step: TypeAlias = tuple[Module | None, int | None, list[int]]
-
-GRAPH_FIELDS = ("fg", "bg", "innode", "outnode", "forwardnodes", "backwardnodes")
+LUA_STRUCTURE = ("fg", "bg", "innode", "outnode", "forwardnodes", "backwardnodes")
+OWN_STRUCTURE = ("_wiring", "_splits", "_annotations")
 
 
 def sequence(table: Any) -> list[Any]:
@@ -36,6 +36,15 @@ def read_steps(forwardnodes: Sequence[UnknownObject]) -> list[Step]:
         positions[id(node.data)] = len(steps)
         steps.append((module, None if part is None else part - 1, inputs))
     return steps
+
+
+def restore_graph(module: Any) -> None:
+    """Wire a gModule whose fields are as they were stored."""
+    nodes = vars(module)["forwardnodes"]
+    for key in LUA_STRUCTURE:
+        vars(module).pop(key, None)
+    notes = [(node.data or {}).get("annotations") for node in nodes]
+    module._wire(read_steps(nodes), [note if isinstance(note, dict) else {} for note in notes])
 
 
 def two_way(items: Iterable[Any]) -> dict[Any, Any]:
@@ -65,28 +74,31 @@ def graph(
     return UnknownObject("graph.Graph", 1, fields), nodes
 
 
-def graph_fields(steps: Sequence[Step]) -> Fields:
-    """Return the fields that nngraph's gModule runs from."""
+def graph_fields(module: Any, fields: Fields) -> Fields:
+    """Return a gModule's fields, with the structure that nngraph runs from in place of its own."""
+    steps = module._steps()
     data: list[Fields] = []
-    for number, (module, part, inputs) in enumerate(steps, 1):
-        mapindex = two_way(data[source] for source in inputs)
+    for position, (layer, part, inputs) in enumerate(steps):
         data.append(
-            {"module": module, "mapindex": mapindex, "annotations": {}, "forwardNodeId": number}
+            {
+                "module": layer,
+                "selectindex": None if part is None else part + 1,
+                "mapindex": two_way(data[source] for source in inputs),
+                "annotations": dict(module._annotations[position]),
+                "forwardNodeId": position + 1,
+            }
         )
-        if part is not None:
-            data[-1]["selectindex"] = part + 1
 
     links = [(source, n) for n, (_, _, inputs) in enumerate(steps) for source in inputs]
     forward, forwardnodes = graph(data, links)
     backward, nodes = graph(data, [(head, tail) for tail, head in links])
     # Lua reads by recursion. In this order each node refers only to those that it has met already.
     forward.fields["nodes"] = dict(reversed(forward.nodes.items()))
-    return {
+    return {key: value for key, value in fields.items() if key not in OWN_STRUCTURE} | {
         "bg": backward,
         "fg": forward,
         "forwardnodes": forwardnodes,
         "backwardnodes": nodes[::-1],
         "innode": forwardnodes[0],
         "outnode": nodes[-1],
-        "verbose": False,
     }

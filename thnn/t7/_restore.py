@@ -11,7 +11,7 @@ from thnn.nn._component import TYPE_NAMES, Component, is_floating
 from thnn.nn._storage import locate
 from thnn.t7._classes import Fields, dense, shift
 from thnn.t7._format import TENSORS
-from thnn.t7._graph import GRAPH_FIELDS, read_steps
+from thnn.t7._graph import restore_graph
 from thnn.t7._placeholders import UnknownModule
 
 STEPS = {"dW": 1, "dH": 1, "padW": 0, "padH": 0}
@@ -98,15 +98,6 @@ def restore_weight(module: Any) -> None:
     module.weight = inner.weight = np.zeros(shape, v.dtype)
     module.gradWeight = inner.gradWeight = np.zeros(shape, v.dtype)
     module.updateWeight()
-
-
-def restore_graph(module: Any) -> None:
-    fields = vars(module)
-    steps = read_steps(fields["forwardnodes"])
-    kept = {key: fields[key] for key in ("_type", "train") if key in fields}
-    for key in GRAPH_FIELDS:
-        fields.pop(key, None)
-    fields.update(vars(module._from_steps(steps)), **kept)
 
 
 class Restorer:

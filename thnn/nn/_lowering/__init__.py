@@ -9,6 +9,7 @@ from typing import Any
 
 from thnn.nn._lowering import (  # noqa: F401 (they fill the table of rules)
     _containers,
+    _contrast,
     _convolution,
     _images,
     _pointwise,

@@ -11,7 +11,7 @@ from thnn.nn._lowering._traced import Traced, arrays, slices
 from thnn.nn._lowering._walk import Scope
 
 
-@lowers(nn.Sequential, nn.Maxout, composite=True)
+@lowers(nn.Sequential, nn.Maxout, nn.SpatialLPPooling, composite=True)
 def sequential(m: nn.Sequential, x: Any, scope: Scope) -> Any:
     for index in range(len(m.modules)):
         x = scope.child(index, x)

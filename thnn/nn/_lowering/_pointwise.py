@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from thnn import nn, ops
-from thnn.nn._activation import OverClasses
 from thnn.nn._lowering._rules import lowers
 from thnn.nn._lowering._traced import Traced, batch
+from thnn.nn._softmax import OverClasses
 
 FORMULAS: dict[type[nn.Module], Callable[[Any, Traced], Any]] = {
     nn.Abs: lambda m, x: ops.abs(x),

@@ -6,7 +6,7 @@ from typing import Any
 
 from thnn import nn, ops
 from thnn.nn._component import default
-from thnn.nn._graph import JustElement
+from thnn.nn._graph import JustElement, JustTable
 from thnn.nn._lowering._rules import lowers
 from thnn.nn._lowering._traced import Traced, slices
 from thnn.nn._plumbing import Stateless, resized
@@ -14,7 +14,7 @@ from thnn.nn._plumbing import Stateless, resized
 
 @lowers(
     *(nn.SelectTable, nn.NarrowTable, nn.FlattenTable, nn.ZipTable, nn.ZipTableOneToMany),
-    JustElement,
+    *(JustElement, JustTable),
 )
 def routed(m: Stateless, x: Any) -> Any:
     return m._forward(x)
