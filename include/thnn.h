@@ -12,6 +12,7 @@
 #include "thnn/convolution.h"
 #include "thnn/core.h"
 #include "thnn/criterion.h"
+#include "thnn/inference.h"
 #include "thnn/linear.h"
 #include "thnn/normalization.h"
 #include "thnn/padding.h"

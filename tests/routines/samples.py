@@ -6,6 +6,10 @@ from tests.support import signed
 
 X, W, DY = signed(1, 2, 4, 7, 6), signed(2, 6, 2, 3, 2), signed(3, 2, 6, 4, 4)
 GROUPED = {"input": X, "stride": (2, 1), "padding": (1, 0), "dilation": (1, 2), "groups": 2}
+# Whole vectors of outputs, so that a packing has as many elements as the weight on every ISA.
+WIDE = GROUPED | {"weight": signed(2, 64, 2, 3, 2)}
+PACKED = {"packed": signed(6, 768), "bias": signed(4, 64), "residual": signed(3, 2, 64, 4, 4)}
+PACKED |= {"negval": 0.5, "min_val": -1.0, "max_val": 2.0}
 
 # Valid calls of the routines that THNN does not have.
 EXTENSION_SAMPLES = {
@@ -17,6 +21,8 @@ EXTENSION_SAMPLES = {
     "Convolution_accGradParameters": [
         GROUPED | {"gradOutput": DY, "gradWeight": W, "gradBias": signed(4, 6), "scale": 2}
     ],
+    "PackedConvolution_pack": [WIDE],
+    "PackedConvolution_updateOutput": [WIDE | PACKED],
 }
 
 BATCHED_RANKS = {"Temporal": 3, "Spatial": 4, "Volumetric": 5, "unfolded": 4}
@@ -24,7 +30,7 @@ BATCHED_RANKS = {"Temporal": 3, "Spatial": 4, "Volumetric": 5, "unfolded": 4}
 # Tensors without a batch axis.
 UNBATCHED = {
     *("weight", "bias", "gradWeight", "gradBias", "bias1", "bias2", "connTable", "total_weight"),
-    *("running_mean", "running_var", "save_mean", "save_std"),
+    *("running_mean", "running_var", "save_mean", "save_std", "packed"),
 }
 
 

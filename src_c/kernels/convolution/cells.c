@@ -9,30 +9,34 @@ static range cells_inside(range cells, int64_t size)
     return (range){first, clamp64(size - cells.first, first, cells.count) - first};
 }
 
-band KERNEL(open_band)(real *memory, const images *image, int64_t offset, int64_t height,
+INLINE void zero_cells(real *cells, int64_t elements)
+{
+    for (int64_t i = 0; i < elements; i += LANES)
+        vstore(cells + i, vzero());
+}
+
+band KERNEL(open_band)(band_memory memory, const images *image, int64_t offset, int64_t height,
                        int64_t width, range rows, range columns)
 {
     const range down = cells_inside(rows, height), across = cells_inside(columns, width);
     band b = {
-        .cells = memory,
+        .cells = memory.cells,
         .runs = across.count ? down.count : 0,
         .run_length = across.count,
         .run_step = image->axis[AXIS_H],
         .pixel_step = image->axis[AXIS_W],
         .channel_step = image->channel,
-        .places = (int32_t *)(memory + rows.count * columns.count * LANES),
+        .places = memory.places,
     };
-    int32_t *place = b.places;
+    int64_t *place = b.places;
     for (int64_t row = 0; row < rows.count; row++) {
         const bool filled = row >= down.first && row < down.first + down.count;
         const int64_t begin = filled ? across.first : 0, end = filled ? begin + across.count : 0;
-        real *cells = memory + row * columns.count * LANES;
-        for (int64_t column = 0; column < begin; column++)
-            vstore(cells + column * LANES, vzero());
+        const int64_t pitch = memory.pitch, first = row * columns.count * pitch;
+        zero_cells(b.cells + first, begin * pitch);
         for (int64_t column = begin; column < end; column++)
-            *place++ = (int32_t)((row * columns.count + column) * LANES);
-        for (int64_t column = end; column < columns.count; column++)
-            vstore(cells + column * LANES, vzero());
+            *place++ = first + column * pitch;
+        zero_cells(b.cells + first + end * pitch, (columns.count - end) * pitch);
     }
     if (b.runs == 0)
         return b;
@@ -45,9 +49,14 @@ band KERNEL(open_band)(real *memory, const images *image, int64_t offset, int64_
     return b;
 }
 
+INLINE void put(real *cell, vec value, bool add)
+{
+    vstore(cell, add ? vload(cell) + value : value);
+}
+
 /* Transposes LANES pixels, or the first `pixels`, of LANES channels, or the first `channels`. */
-INLINE void fill_cells(real *cells, const int32_t *places, const real *from, int64_t channel_step,
-                       int64_t pixels, int64_t channels)
+INLINE void fill_cells(real *cells, const int64_t *places, const real *from, int64_t channel_step,
+                       int64_t pixels, int64_t channels, bool add)
 {
     vec square[LANES];
     UNROLL
@@ -59,10 +68,10 @@ INLINE void fill_cells(real *cells, const int32_t *places, const real *from, int
     UNROLL
     for (int i = 0; i < LANES; i++)
         if (i < pixels)
-            vstore(cells + places[i], square[i]);
+            put(cells + places[i], square[i], add);
 }
 
-INLINE void empty_cells(const real *cells, const int32_t *places, real *to, int64_t channel_step,
+INLINE void empty_cells(const real *cells, const int64_t *places, real *to, int64_t channel_step,
                         int64_t pixels, int64_t channels, vec bias)
 {
     vec square[LANES];
@@ -78,24 +87,52 @@ INLINE void empty_cells(const real *cells, const int32_t *places, real *to, int6
     }
 }
 
-void KERNEL(fill_band)(const band *b, range lanes)
+/* One vector of channels, from planes. */
+INLINE void fill_lanes(const band *b, real *cells, range lanes, bool add)
 {
-    const int64_t channel = lanes.first, channels = lanes.count;
-    const int64_t length = b->run_length, step = b->channel_step;
+    const int64_t channels = lanes.count, length = b->run_length, step = b->channel_step;
     for (int64_t run = 0; run < b->runs; run++) {
-        const real *from = b->first + channel * step + run * b->run_step;
-        const int32_t *places = b->places + run * length;
+        const real *from = b->first + lanes.first * step + run * b->run_step;
+        const int64_t *places = b->places + run * length;
         int64_t i = 0;
         for (; b->pixel_step != 1 && i < length; i++) {
-            vstore(b->cells + places[i], vzero());
-            gather_run(b->cells + places[i], from + i * b->pixel_step, step, channels);
+            real pixel[LANES] = {0};
+            gather_run(pixel, from + i * b->pixel_step, step, channels);
+            put(cells + places[i], vload(pixel), add);
         }
         for (; channels == LANES && i + LANES <= length; i += LANES)
-            fill_cells(b->cells, places + i, from + i, step, LANES, LANES);
+            fill_cells(cells, places + i, from + i, step, LANES, LANES, add);
         for (; i < length; i += LANES)
-            fill_cells(b->cells, places + i, from + i, step, length - i, channels);
+            fill_cells(cells, places + i, from + i, step, length - i, channels, add);
     }
 }
+
+/* Channels that are side by side already. */
+INLINE void fill_pixels(band b, range channels, bool add)
+{
+    for (int64_t run = 0; run < b.runs; run++) {
+        const real *from = b.first + channels.first + run * b.run_step;
+        for (int64_t i = 0; i < b.run_length; i++, from += b.pixel_step) {
+            real *cell = b.cells + *b.places++;
+            for (int64_t j = 0; j < channels.count; j += LANES)
+                put(cell + j, vload_upto(from + j, channels.count - j), add);
+            __builtin_prefetch(from + channels.count, 0, 2);
+        }
+    }
+}
+
+INLINE void fill(const band *b, range channels, bool add)
+{
+    if (b->channel_step == 1 && b->pixel_step != 1)
+        fill_pixels(*b, channels, add);
+    else
+        for (int64_t done = 0; done < channels.count; done += LANES)
+            fill_lanes(b, b->cells + done,
+                       (range){channels.first + done, min64(channels.count - done, LANES)}, add);
+}
+
+void KERNEL(fill_band)(const band *b, range channels) { fill(b, channels, false); }
+void KERNEL(add_to_band)(const band *b, range channels) { fill(b, channels, true); }
 
 void KERNEL(empty_band)(const band *b, range lanes, const real biases[LANES])
 {
@@ -104,8 +141,10 @@ void KERNEL(empty_band)(const band *b, range lanes, const real biases[LANES])
     const int64_t length = b->run_length, step = b->channel_step;
     for (int64_t run = 0; run < b->runs; run++) {
         real *to = b->first + channel * step + run * b->run_step, pixel[LANES];
-        const int32_t *places = b->places + run * length;
+        const int64_t *places = b->places + run * length;
         int64_t i = 0;
+        for (; b->pixel_step != 1 && step == 1 && i < length; i++)
+            vstore_upto(to + i * b->pixel_step, vload(b->cells + places[i]) + bias, channels);
         for (; b->pixel_step != 1 && i < length; i++) {
             vstore(pixel, vload(b->cells + places[i]) + bias);
             scatter_run(to + i * b->pixel_step, step, pixel, channels);

@@ -52,7 +52,7 @@ thnn_status KERNEL(conv_forward)(const convolution *conv)
     if (conv_pixels(conv) == 0)
         return THNN_OK;
     if (takes_winograd(conv))
-        return KERNEL(winograd_forward)(conv);
+        return KERNEL(winograd_forward)(conv, NULL);
     if (KERNEL(depthwise_is_able)(conv))
         return KERNEL(depthwise_forward)(conv);
     SCRATCH_SCOPE;

@@ -25,6 +25,13 @@ typedef struct {
     int64_t group, output, input, axis[SPATIAL_AXES];
 } filters;
 
+/* y = clip(y > 0 ? y : negval * y, lowest, highest), once the residual is added. */
+typedef struct {
+    bool present;
+    images residual; /* its data may be NULL */
+    double negval, lowest, highest;
+} conv_epilogue;
+
 typedef struct {
     int64_t batch, groups, inputs, outputs; /* channels are counted within a group, and are not 0 */
     conv_axis axis[SPATIAL_AXES];
@@ -34,7 +41,8 @@ typedef struct {
         const void *data; /* may be NULL */
         int64_t group, channel;
     } bias;
-    bool accumulate; /* adds to the result of the forward pass or the data gradient */
+    bool accumulate;        /* adds to the result of the forward pass or the data gradient */
+    conv_epilogue epilogue; /* only with packed weights */
 } convolution;
 
 typedef enum { CONV_FASTEST, CONV_DIRECT, CONV_WINOGRAD_IF_ABLE } conv_method;

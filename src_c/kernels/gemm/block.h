@@ -33,7 +33,8 @@ typedef struct {
     /* Where given, these stand for multiples of a_step and b_step. That is all it takes to make a
      * convolution a product: the rows of b are then overlapping stretches of an image. */
     const int64_t *a_offsets, *b_offsets;
-    const real *bias; /* one for each row, or NULL */
+    const int64_t *row_offsets; /* where given, beside those, these stand for multiples of a_row */
+    const real *bias;           /* one for each row, or NULL */
     int64_t bias_step;
     real alpha, beta;
     /* Optional: memory to fetch while the first row of tiles is computed. For each later one it
@@ -41,6 +42,13 @@ typedef struct {
     lookahead ahead;
     int64_t ahead_row;
 } block_product;
+
+/* Spreads the fetching of a stretch of memory over all of a product's rows. */
+static inline void fetch_during(block_product *p, const real *first, int64_t length)
+{
+    p->ahead_row = ceil_div(length, p->rows);
+    p->ahead = look_at(first, 1, 0, min64(p->rows, TILE_ROWS) * p->ahead_row);
+}
 
 /* a(i, k) is a[i * a_row + k * a_step], and b(k, j) is b[k * b_step + j]. Give both tables of
  * offsets or neither. Rows of b are read in whole vectors, past their last column. */

@@ -43,7 +43,7 @@ INLINE void multiply_tile(const block_product *p, prefetcher *next, int64_t row,
     vec sums[MAX_TILE_ROWS][MAX_TILE_WIDTH];
     UNROLL
     for (int i = 0; i < rows; i++) {
-        a[i] = p->a + (row + i) * p->a_row;
+        a[i] = p->a + (tables && p->row_offsets ? p->row_offsets[row + i] : (row + i) * p->a_row);
         const vec start = p->bias ? vsplat(p->bias[(row + i) * p->bias_step]) : vzero();
         UNROLL
         for (int j = 0; j < vectors; j++) {

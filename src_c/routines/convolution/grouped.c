@@ -14,8 +14,8 @@ static thnn_status spread(call *c, setting *axes, const char *name, thnn_per_axi
 }
 
 /* The rank is that of the input, which is therefore looked at before the layer checks it. */
-static thnn_status describe(call *c, conv_spec *spec, thnn_in input, thnn_per_axis stride,
-                            thnn_per_axis padding, thnn_per_axis dilation, int64_t groups)
+thnn_status describe_grouped(call *c, conv_spec *spec, thnn_in input, thnn_per_axis stride,
+                             thnn_per_axis padding, thnn_per_axis dilation, int64_t groups)
 {
     READS(input, ANY_STRIDES);
     TRY(check_rank(c, input, 3, 2 + SPATIAL_AXES));
@@ -31,7 +31,7 @@ thnn_status thnn_Convolution_updateOutput(thnn_in input, thnn_out output, thnn_i
 {
     CALL(c);
     conv_spec spec;
-    TRY(describe(c, &spec, input, stride, padding, dilation, groups));
+    TRY(describe_grouped(c, &spec, input, stride, padding, dilation, groups));
     return layer_forward(c, &spec, input, output, weight, bias);
 }
 
@@ -42,7 +42,7 @@ thnn_status thnn_Convolution_updateGradInput(thnn_in input, thnn_in gradOutput, 
 {
     CALL(c);
     conv_spec spec;
-    TRY(describe(c, &spec, input, stride, padding, dilation, groups));
+    TRY(describe_grouped(c, &spec, input, stride, padding, dilation, groups));
     return layer_backward_data(c, &spec, input, gradOutput, gradInput, weight);
 }
 
@@ -53,6 +53,6 @@ thnn_status thnn_Convolution_accGradParameters(thnn_in input, thnn_in gradOutput
 {
     CALL(c);
     conv_spec spec;
-    TRY(describe(c, &spec, input, stride, padding, dilation, groups));
+    TRY(describe_grouped(c, &spec, input, stride, padding, dilation, groups));
     return layer_backward_weight(c, &spec, input, gradOutput, gradWeight, gradBias, scale);
 }

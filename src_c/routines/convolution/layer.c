@@ -3,12 +3,6 @@
 #include "core/scratch.h"
 #include "kernels/map.h"
 
-typedef struct {
-    conv_geometry geometry;
-    int64_t groups, outputs; /* outputs of all groups */
-    shape output, bias;
-} layer;
-
 static int64_t tap_count(const conv_geometry *g)
 {
     return capped_product(capped_product(g->axis[AXIS_T].kernel, g->axis[AXIS_H].kernel),
@@ -62,9 +56,8 @@ static thnn_status check_divides(call *c, int64_t groups, int64_t channels, cons
                 groups, channels, side);
 }
 
-/* Without a weight, the number of outputs is that of gradOutput. Either may be NULL. */
-static thnn_status plan_layer(call *c, layer *l, const conv_spec *spec, thnn_in input,
-                              thnn_in weight, thnn_in gradOutput)
+thnn_status plan_layer(call *c, layer *l, const conv_spec *spec, thnn_in input, thnn_in weight,
+                       thnn_in gradOutput)
 {
     conv_geometry *g = &l->geometry;
     if (weight)
@@ -92,17 +85,19 @@ static thnn_status plan_layer(call *c, layer *l, const conv_spec *spec, thnn_in 
     return THNN_OK;
 }
 
-static convolution convolution_of(const layer *l, thnn_in weight)
+convolution convolution_of(const layer *l, thnn_in weight)
 {
     const conv_geometry *g = &l->geometry;
     const conv_spec *spec = g->spec;
     const int64_t inputs = g->channels / l->groups, outputs = l->outputs / l->groups;
     const int64_t *stride = weight->stride;
     convolution conv = {
+        .batch = g->batch,
         .groups = l->groups,
         .inputs = spec->transposed ? outputs : inputs,
         .outputs = spec->transposed ? inputs : outputs,
     };
+    memcpy(conv.axis, g->axis, sizeof conv.axis);
     filters *w = &conv.w;
     w->data = weight->data;
     w->output = stride[0];
@@ -120,6 +115,15 @@ static convolution convolution_of(const layer *l, thnn_in weight)
             w->axis[i] = w->input;
     }
     return conv;
+}
+
+void set_bias(convolution *conv, const layer *l, thnn_in bias)
+{
+    if (!bias)
+        return;
+    conv->bias.data = bias->data;
+    conv->bias.channel = bias->stride[0];
+    conv->bias.group = bias->rank == 2 ? bias->stride[1] : l->outputs / l->groups * bias->stride[0];
 }
 
 /* The bias with its elements in the order of the output planes. */
@@ -143,12 +147,7 @@ thnn_status layer_forward(call *c, const conv_spec *spec, thnn_in input, thnn_ou
     TRY(call_start(c));
 
     convolution conv = convolution_of(&l, weight);
-    if (bias) {
-        conv.bias.data = bias->data;
-        conv.bias.channel = bias->stride[0];
-        conv.bias.group =
-            bias->rank == 2 ? bias->stride[1] : l.outputs / l.groups * bias->stride[0];
-    }
+    set_bias(&conv, &l, bias);
     const conv_geometry *g = &l.geometry;
     return call_finish(
         c, run_pass(c, PASS_OUTPUT, g, conv, images_of(g, input), images_of(g, output), 1));

@@ -100,12 +100,13 @@ static void convolve_frame(const depthwise_plan *plan, const workspace *s, const
     const conv_axis *h = &conv->axis[AXIS_H], *w = &conv->axis[AXIS_W];
     const int64_t moment = next_digit(&sample, conv->axis[AXIS_T].out);
     const images *input = &conv->x, *output = &conv->y;
-    const band x =
-        KERNEL(open_band)(s->x_memory, input, sample * input->sample + moment * input->axis[AXIS_T],
-                          h->in, w->in, e->x_rows, e->x_columns);
-    const band first_y = KERNEL(open_band)(s->y_memory, output,
-                                           sample * output->sample + moment * output->axis[AXIS_T],
-                                           h->out, w->out, e->y_rows, e->y_columns);
+    const band x = KERNEL(open_band)(vector_cells(s->x_memory, e->x_rows, e->x_columns), input,
+                                     sample * input->sample + moment * input->axis[AXIS_T], h->in,
+                                     w->in, e->x_rows, e->x_columns);
+    const band first_y =
+        KERNEL(open_band)(vector_cells(s->y_memory, e->y_rows, e->y_columns), output,
+                          sample * output->sample + moment * output->axis[AXIS_T], h->out, w->out,
+                          e->y_rows, e->y_columns);
     real *filter = s->filters, bias[LANES];
     for (int64_t done = 0; done < groups.count; done += LANES) {
         const range lanes = {groups.first + done, min64(groups.count - done, LANES)};

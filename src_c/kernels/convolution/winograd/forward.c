@@ -12,7 +12,7 @@ enum {
 typedef struct {
     convolution conv;
     patch_grid grid;
-    bool shares_filters;
+    bool shares_filters, packed;
     int64_t panels;       /* of TILE_COLUMNS outputs */
     int64_t panel_blocks; /* a worker with its own tiles takes one such block of panels at a time */
     int64_t chunk;        /* inputs in one product */
@@ -75,7 +75,8 @@ static void convolve_own_tiles(const void *context, int64_t begin, int64_t end, 
                         products,
                         spectra_at(plan->tiles, tiles, 0, tap * padded_inputs(conv) + input), false,
                         shared_filters(plan, panel, tap * conv->inputs + input), patch_area(&p),
-                        outputs.count, min64(plan->chunk, conv->inputs - input), tap || input);
+                        outputs.count, min64(plan->chunk, conv->inputs - input), tap || input,
+                        plan->packed);
             KERNEL(restore_outputs)(products, conv, &p, outputs, band);
         }
     }
@@ -122,7 +123,7 @@ static void convolve_own_filters(const void *context, int64_t begin, int64_t end
                 const range inputs = {input, min64(plan->chunk, conv->inputs - input)};
                 KERNEL(transform_filters)(filters, conv, tap, inputs, outputs);
                 multiply_points(products, shared_tiles(plan, index, tap, input), false, filters,
-                                patch_area(&p), outputs.count, inputs.count, tap || input);
+                                patch_area(&p), outputs.count, inputs.count, tap || input, false);
             }
         KERNEL(restore_outputs)(products, conv, &p, outputs, band);
     }
@@ -149,12 +150,42 @@ static void plan_shared_tiles(forward_plan *plan, int workers)
     plan->panels = min64(plan->panels * parts, ceil_div(conv->outputs, LANES));
 }
 
-thnn_status KERNEL(winograd_forward)(const convolution *conv)
+/* A packing holds the shared filters of each group in turn. */
+static forward_plan plan_packing(const convolution *conv)
 {
-    const int workers = workers_for(winograd_cycles(conv) / (double)conv->groups);
+    forward_plan plan = {.conv = *conv, .panels = ceil_div(conv->outputs, TILE_COLUMNS)};
+    plan.filters = lay_out_spectra(conv->inputs, panel_outputs(&plan, 0).count);
+    return plan;
+}
+
+static int64_t shared_filter_elements(const forward_plan *plan)
+{
+    return plan->panels * spectra_elements(plan->filters);
+}
+
+int64_t KERNEL(winograd_packed_elements)(const convolution *conv)
+{
+    const forward_plan plan = plan_packing(conv);
+    return conv->groups * shared_filter_elements(&plan);
+}
+
+void KERNEL(winograd_pack)(const convolution *conv, real *packed)
+{
+    forward_plan plan = plan_packing(conv);
+    for (int64_t group = 0; group < conv->groups; group++) {
+        plan.conv = group_of(conv, group);
+        plan.shared = packed + group * shared_filter_elements(&plan);
+        share_filters(&plan, 0, plan.panels * ceil_div(conv->inputs, LANES), NULL);
+    }
+}
+
+thnn_status KERNEL(winograd_forward)(const convolution *conv, const real *packed)
+{
+    const int workers = workers_for(winograd_cycles(conv, packed) / (double)conv->groups);
     forward_plan plan = {
         .conv = *conv,
-        .shares_filters = tile_count(conv) > min64(conv->outputs, SHARED_TILES),
+        .packed = packed,
+        .shares_filters = packed || tile_count(conv) > min64(conv->outputs, SHARED_TILES),
         .panels = ceil_div(conv->outputs, TILE_COLUMNS),
     };
     (plan.shares_filters ? plan_shared_filters : plan_shared_tiles)(&plan, workers);
@@ -172,15 +203,20 @@ thnn_status KERNEL(winograd_forward)(const convolution *conv)
 
     SCRATCH_SCOPE;
     team t;
-    TAKE_SCRATCH(plan.shared, filters_first ? plan.panels * spectra_elements(plan.filters)
-                                            : tile_blocks * spectra_elements(plan.tiles));
+    if (!packed)
+        TAKE_SCRATCH(plan.shared, filters_first ? shared_filter_elements(&plan)
+                                                : tile_blocks * spectra_elements(plan.tiles));
     TRY(team_form(&t, workers,
                   (plan.band_elements + spectra_elements(plan.products) + own) * sizeof(real)));
     t.on_demand = true;
     for (int64_t group = 0; group < conv->groups; group++) {
         plan.conv = group_of(conv, group);
         if (filters_first) {
-            team_run(&t, plan.panels * taps * ceil_div(conv->inputs, LANES), share_filters, &plan);
+            if (packed)
+                plan.shared = (real *)packed + group * shared_filter_elements(&plan);
+            else
+                team_run(&t, plan.panels * taps * ceil_div(conv->inputs, LANES), share_filters,
+                         &plan);
             team_run(&t, patches * plan.panel_blocks, convolve_own_tiles, &plan);
         } else {
             team_run(&t, tile_blocks, share_tiles, &plan);

@@ -1,5 +1,5 @@
 /* Tiles pass through L1 in bands of a few rows of them. */
-#include "kernels/convolution/cells.h"
+#include "kernels/convolution/epilogue.h"
 #include "kernels/convolution/winograd/formulas.h"
 #include "kernels/convolution/winograd/transforms.h"
 
@@ -26,28 +26,35 @@ int64_t KERNEL(tile_band_elements)(const patch_grid *grid)
     return band_elements(cells);
 }
 
-INLINE band open_tiles(band_kind kind, const convolution *conv, int64_t sample, int64_t time_tap,
-                       range rows, range columns, real *memory)
+static band open_inputs(const convolution *conv, int64_t sample, int64_t time_tap, range rows,
+                        range columns, real *memory)
 {
     const conv_axis *time = &conv->axis[AXIS_T], *h = &conv->axis[AXIS_H], *w = &conv->axis[AXIS_W];
-    const images *x = &conv->x, *y = &conv->y;
+    const images *x = &conv->x;
     const int64_t moment = next_digit(&sample, time->out);
-    if (kind != OF_INPUT)
-        return KERNEL(open_band)(memory, y, sample * y->sample + moment * y->axis[AXIS_T], h->out,
-                                 w->out, output_cells(rows), output_cells(columns));
     const int64_t t = moment * time->stride + time_tap * time->dilation - time->pad;
     const bool exists = t >= 0 && t < time->in;
-    return KERNEL(open_band)(memory, x, sample * x->sample + exists * t * x->axis[AXIS_T],
-                             exists * h->in, w->in, input_cells(rows, h->pad),
-                             input_cells(columns, w->pad));
+    rows = input_cells(rows, h->pad);
+    columns = input_cells(columns, w->pad);
+    return KERNEL(open_band)(vector_cells(memory, rows, columns), x,
+                             sample * x->sample + exists * t * x->axis[AXIS_T], exists * h->in,
+                             w->in, rows, columns);
 }
 
-INLINE void transform_band(band_kind kind, const band *b, int64_t rows, int64_t columns, spectra s)
+static output_band open_outputs(const convolution *conv, int64_t frame, range rows, range columns,
+                                real *memory)
+{
+    rows = output_cells(rows);
+    columns = output_cells(columns);
+    return KERNEL(open_output)(vector_cells(memory, rows, columns), conv, frame, rows, columns);
+}
+
+INLINE void transform_band(band_kind kind, real *cells, int64_t rows, int64_t columns, spectra s)
 {
     const int64_t down = (columns * TILE + (kind == OF_INPUT ? TAPS - 1 : 0)) * LANES;
     for (int64_t row = 0; row < rows; row++)
         for (int64_t column = 0; column < columns; column++, s.data += s.row) {
-            real *tile = b->cells + TILE * (row * down + column * LANES);
+            real *tile = cells + TILE * (row * down + column * LANES);
             if (kind == OF_INPUT)
                 transform_square(transform_input, SPAN, SPAN, s.data, SPAN * s.point, s.point, tile,
                                  down, LANES);
@@ -65,22 +72,22 @@ INLINE void transform_patch(band_kind kind, spectra s, const convolution *conv, 
 {
     const int64_t columns = p->columns.count;
     const int64_t height = even_block(p->rows.count, band_rows(columns), 1);
-    for (int64_t frame = 0; frame < p->frames.count; frame++)
+    for (int64_t frame = p->frames.first; frame < p->frames.first + p->frames.count; frame++)
         for (int64_t row = 0; row < p->rows.count; row += height) {
             const range rows = {p->rows.first + row, min64(height, p->rows.count - row)};
-            const band b =
-                open_tiles(kind, conv, p->frames.first + frame, time_tap, rows, p->columns, memory);
+            band x;
+            output_band o;
+            if (kind == OF_INPUT)
+                x = open_inputs(conv, frame, time_tap, rows, p->columns, memory);
+            else
+                o = open_outputs(conv, frame, rows, p->columns, memory);
             for (int64_t done = 0; done < channels.count; done += LANES) {
                 const range lanes = {channels.first + done, min64(channels.count - done, LANES)};
                 if (kind != OF_OUTPUT)
-                    KERNEL(fill_band)(&b, lanes);
-                transform_band(kind, &b, rows.count, columns, spectra_at(s, s.data, 0, done));
-                if (kind != OF_OUTPUT)
-                    continue;
-                real bias[LANES];
-                const int64_t step = conv->bias.channel;
-                KERNEL(load_bias)(bias, conv->bias.data, lanes.first * step, step, lanes.count);
-                KERNEL(empty_band)(&b, lanes, bias);
+                    KERNEL(fill_band)(kind == OF_INPUT ? &x : &o.y, lanes);
+                transform_band(kind, memory, rows.count, columns, spectra_at(s, s.data, 0, done));
+                if (kind == OF_OUTPUT)
+                    KERNEL(finish_output)(&o, conv, lanes);
             }
             s.data += rows.count * columns * s.row;
         }

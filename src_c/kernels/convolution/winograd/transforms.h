@@ -25,9 +25,10 @@ static inline spectra spectra_at(spectra s, real *data, int64_t row, int64_t col
     return s;
 }
 
-/* c = a * b + (add ? c : 0) at every point, with a transposed if asked. */
+/* c = a * b + (add ? c : 0) at every point, with a transposed if asked. A b that is `cold` is
+ * fetched a point ahead. */
 static inline void multiply_points(spectra c, spectra a, bool transposed, spectra b, int64_t rows,
-                                   int64_t columns, int64_t depth, bool add)
+                                   int64_t columns, int64_t depth, bool add, bool cold)
 {
     block_product p = {
         .rows = rows,
@@ -44,6 +45,8 @@ static inline void multiply_points(spectra c, spectra a, bool transposed, spectr
         p.a = a.data + point * a.point;
         p.b = b.data + point * b.point;
         p.c = c.data + point * c.point;
+        if (cold)
+            fetch_during(&p, p.b + b.point, depth * b.row);
         KERNEL(multiply_block)(&p);
     }
 }

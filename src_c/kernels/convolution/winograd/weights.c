@@ -54,7 +54,7 @@ static void accumulate_patch(const weight_plan *plan, const filter_block *block,
             inputs.first += block->inputs.first;
             const spectra strip = spectra_at(plan->strip, kept, 0, 0);
             multiply_points(strip, spectra_at(plan->tiles, tiles + i * tile_elements, 0, 0), true,
-                            gradients, inputs.count, outputs.count, patch_area(p), !first);
+                            gradients, inputs.count, outputs.count, patch_area(p), !first, false);
             if (last)
                 KERNEL(restore_filters)(strip, conv, block->time_tap, inputs, outputs,
                                         block->result, sums->in_place ? sums->scale : 1,
@@ -109,7 +109,7 @@ thnn_status KERNEL(winograd_backward_weight)(const convolution *conv, double sca
     const int64_t slices = min64(patches, tile_count(conv) / SLICE_TILES);
     TRY(KERNEL(open_partial_sums)(&plan.sums, conv, scale, slices, block_count(&plan)));
 
-    const int workers = workers_for(winograd_cycles(conv));
+    const int workers = workers_for(winograd_cycles(conv, false));
     const int64_t input_vectors = ceil_div(conv->inputs, LANES);
     const int64_t parts = parts_to_balance(plan.sums.slices * block_count(&plan), workers);
     plan.input_blocks = min64(plan.input_blocks * parts, input_vectors);

@@ -4,13 +4,16 @@
  * point the convolution is then a matrix product. Taps in time count as further input channels. */
 #pragma once
 
-#include "kernels/convolution/convolution.h"
 #include "kernels/convolution/grid.h"
-#include "simd/simd.h"
+#include "kernels/convolution/groups.h"
 
 enum { TILE = 4, TAPS = 3, SPAN = TILE + TAPS - 1, POINTS = SPAN * SPAN };
 
-thnn_status KERNEL(winograd_forward)(const convolution *conv);
+/* `packed` is NULL, or what winograd_pack made of the weights: their 36 points. */
+thnn_status KERNEL(winograd_forward)(const convolution *conv, const real *packed);
+int64_t KERNEL(winograd_packed_elements)(const convolution *conv);
+void KERNEL(winograd_pack)(const convolution *conv, real *packed);
+
 thnn_status KERNEL(winograd_backward_weight)(const convolution *conv, double scale);
 
 static inline box tiles_of(const convolution *conv)
@@ -35,9 +38,9 @@ static inline bool winograd_is_able(const convolution *conv)
 }
 
 /* Of the products and the three transforms, each of which handles a vector of channels at once. */
-static inline double winograd_cycles(const convolution *conv)
+static inline double winograd_cycles(const convolution *conv, bool packed)
 {
-    const double tile_transform = 200, filter_transform = 150;
+    const double tile_transform = 200, filter_transform = packed ? 0 : 150;
     const double tiles = (double)tile_count(conv), taps = (double)conv->axis[AXIS_T].kernel;
     const double input_vectors = taps * (double)ceil_div(conv->inputs, LANES);
     const double output_vectors = (double)ceil_div(conv->outputs, LANES);
@@ -48,17 +51,5 @@ static inline double winograd_cycles(const convolution *conv)
 
 static inline bool winograd_pays(const convolution *conv)
 {
-    return winograd_cycles(conv) < conv_multiplications(conv) / (2 * LANES);
-}
-
-static inline convolution group_of(const convolution *conv, int64_t group)
-{
-    convolution one = *conv;
-    one.groups = 1;
-    one.x.data = (real *)conv->x.data + group * conv->inputs * conv->x.channel;
-    one.y.data = (real *)conv->y.data + group * conv->outputs * conv->y.channel;
-    one.w.data = (real *)conv->w.data + group * conv->w.group;
-    if (conv->bias.data)
-        one.bias.data = (const real *)conv->bias.data + group * conv->bias.group;
-    return one;
+    return winograd_cycles(conv, false) < conv_multiplications(conv) / (2 * LANES);
 }
