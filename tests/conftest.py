@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
 
-pytest.register_assert_rewrite("tests.support", "tests.routines.harness")
+pytest.register_assert_rewrite("tests.support", "tests.graph.eager", "tests.routines.harness")
 
 from tests.support import ISAS, using_isa  # noqa: E402
 

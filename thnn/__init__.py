@@ -25,7 +25,7 @@ except ImportError as error:
     ) from error
 
 if TYPE_CHECKING:
-    from thnn import autograd, digits, nn, ops, optim, static, t7
+    from thnn import autograd, digits, graph, layers, nn, ops, optim, static, t7
 
 __all__ = [
     "Generator",
@@ -38,6 +38,8 @@ __all__ = [
     "get_include",
     "get_library_dir",
     "get_num_threads",
+    "graph",
+    "layers",
     "manual_seed",
     "nn",
     "ops",

@@ -1,1 +1,5 @@
 """Graphs of ops with fixed shapes, compiled to programs."""
+
+from thnn.graph._program import Program, compile
+
+__all__ = ["Program", "compile"]

@@ -62,9 +62,12 @@ class Schedule:
         return positions
 
     def run(
-        self, arrays: Sequence[Array], backwards: list[Backward | None] | None = None
+        self, arrays: Sequence[Array], backwards: list[tuple[Backward | None, bool]] | None = None
     ) -> list[Array]:
-        """Return the outputs, which may be views of anything. `backwards` gets each step's."""
+        """Return the outputs, which may be views of anything.
+
+        `backwards` gets each step's backward pass, and whether that takes a tuple.
+        """
         registers = self._constants.copy()
         registers[: len(arrays)] = arrays
         read = registers.__getitem__
@@ -80,7 +83,7 @@ class Schedule:
             else:
                 registers[writes[0]] = np.asarray(result)
             if backwards is not None:
-                backwards.append(backward)
+                backwards.append((backward, isinstance(result, tuple)))
             result = backward = each = None  # or their memory would last through the next step
             for position in expired:
                 registers[position] = None

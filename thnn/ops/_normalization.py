@@ -39,7 +39,7 @@ def require_updatable(**arrays: Array) -> None:
             raise ValueError(f"batch_norm: {name} is read-only, but training updates it")
 
 
-@op(shape=batch_norm_shape)
+@op(shape=batch_norm_shape, count=lambda output_mean_var, **_: 3 if output_mean_var else None)
 def batch_norm(
     data: Array,
     gamma: Array,

@@ -22,6 +22,8 @@ The caller silences NumPy's warnings, and converts each gradient to its array's 
 Result: TypeAlias = tuple[Any, Backward | None]
 """What a definition returns: its array or tuple of arrays, and None if nothing has a gradient."""
 
+CountRule: TypeAlias = Callable[..., int | None]
+
 NUMBERS = (bool, int, float)
 
 
@@ -68,13 +70,21 @@ class Op:
     shape rule gets the arrays' shapes (None for an absent one) and every attribute. It returns the
     result's shape, or a list of them, and raises ValueError for whatever does not fit. It runs
     before each call, so that a definition need not check again.
+
+    A symbol has no shape yet, so an op that may return a tuple also has a `count` rule. It gets
+    every attribute, and returns the tuple's length, or None for a single array.
     """
 
     __name__: str
 
-    def __init__(self, definition: Callable[..., Result], shape: Callable[..., Any] | None) -> None:
+    def __init__(
+        self,
+        definition: Callable[..., Result],
+        shape: Callable[..., Any] | None,
+        count: CountRule | None = None,
+    ) -> None:
         functools.update_wrapper(self, definition)
-        self._definition, self._shape_rule = definition, shape
+        self._definition, self._shape_rule, self._count_rule = definition, shape, count
         signature = inspect.signature(definition)
         self.__signature__ = signature.replace(return_annotation=signature.empty)
         parameters = signature.parameters.values()
@@ -109,12 +119,17 @@ class Op:
         bound.apply_defaults()
         return bound.args, attributes
 
-    def _shape(self, shapes: Sequence[Shape | None], attributes: dict[str, Any]) -> Any:
-        """Return the shape of the result, or None if the op has no rule."""
+    def _settings(self, attributes: dict[str, Any]) -> dict[str, Any]:
+        """Return the attributes, with the defaults of those left out."""
         settings = self._attributes | attributes
         for name, value in settings.items():
             if value is inspect.Parameter.empty:
                 raise TypeError(f"{self.__name__}: missing a required argument: {name!r}")
+        return settings
+
+    def _shape(self, shapes: Sequence[Shape | None], attributes: dict[str, Any]) -> Any:
+        """Return the shape of the result, or None if the op has no rule."""
+        settings = self._settings(attributes)
         if self._shape_rule is None:
             return None
         for position, shape in enumerate(shapes):
@@ -144,9 +159,11 @@ class Op:
         return f"<op {self.__name__}>"
 
 
-def op(*, shape: Callable[..., Any]) -> Callable[[Callable[..., Result]], Op]:
+def op(
+    *, shape: Callable[..., Any], count: CountRule | None = None
+) -> Callable[[Callable[..., Result]], Op]:
     """Make an op of a definition."""
-    return lambda definition: Op(definition, shape)
+    return lambda definition: Op(definition, shape, count)
 
 
 def same_shape(x: Shape, **_: Any) -> Shape:

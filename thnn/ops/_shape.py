@@ -201,10 +201,14 @@ def section_lengths(length: int, sections: int) -> list[int]:
     return [shorter + 1] * longer_count + [shorter] * (sections - longer_count)
 
 
-def split_shape(x: Shape, *, sections: int, axis: int, squeeze_axis: bool) -> list[Shape]:
-    axis = one_axis(axis, len(x))
+def split_count(*, sections: int, **_: object) -> int:
     if integer("sections", sections) < 1:
         raise ValueError(f"sections is {sections}, expected at least 1")
+    return sections
+
+
+def split_shape(x: Shape, *, sections: int, axis: int, squeeze_axis: bool) -> list[Shape]:
+    axis, sections = one_axis(axis, len(x)), split_count(sections=sections)
     if not squeeze_axis:
         return [replace_axis(x, axis, length) for length in section_lengths(x[axis], sections)]
     if sections != x[axis]:
@@ -212,7 +216,7 @@ def split_shape(x: Shape, *, sections: int, axis: int, squeeze_axis: bool) -> li
     return [replace_axis(x, axis)] * sections
 
 
-@op(shape=split_shape)
+@op(shape=split_shape, count=split_count)
 def split(x: Array, *, sections: int, axis: int = 0, squeeze_axis: bool = False) -> Result:
     """A tuple of views that divide an axis as evenly as they can, with the longer ones first."""
     axis, shape = axis % x.ndim, x.shape

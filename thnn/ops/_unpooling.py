@@ -49,7 +49,7 @@ def positions_in_volume(taps: Array, sizes: Shape, settings: list[Shape]) -> Arr
     return positions
 
 
-@op(shape=max_pool_with_indices_shape)
+@op(shape=max_pool_with_indices_shape, count=lambda **_: 2)
 def max_pool_with_indices(
     x: Array,
     *,
