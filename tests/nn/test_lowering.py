@@ -63,7 +63,13 @@ def test_every_class_has_a_rule_or_a_reason():
     missing = {cls.__name__ for cls in classes if issubclass(cls, nn.Module) and cls not in RULES}
     assert missing == OPAQUE | {"Module", "Container"}
     tested = {type(m) for case in CASES.values() for m in recorded(case)["module"].listModules()}
-    assert {cls for cls in RULES if cls.__module__ == "thnn.nn"} <= tested
+    assert {cls for cls in RULES if cls.__module__ == "thnn.nn"} - tested == {nn.JustTable}
+
+
+def test_just_table_which_has_no_recorded_case():
+    model, x = nn.JustTable(), np.arange(3.0)
+    assert not opaque_steps(model, x)
+    assert_same(nn.freeze(model, np.zeros(3))(x), [x], 0)
 
 
 def assert_lowered(model, input):
