@@ -45,7 +45,7 @@ def assert_like_eager(function, arrays, dtype):
         if differentiate:
             seeds = [signed(turn + n, *y.shape).astype(dtype) for n, y in enumerate(expected)]
             gradients = program.backward(seeds)
-            assert list(gradients) == [name for name, x in inputs.items() if x.dtype.kind == "f"]
+            assert set(gradients) == {name for name, x in inputs.items() if x.dtype.kind == "f"}
             for name, eager in zip(inputs, pullback(seeds), strict=True):
                 if name in gradients:
                     assert_same(gradients[name], eager)
