@@ -25,7 +25,7 @@ except ImportError as error:
     ) from error
 
 if TYPE_CHECKING:
-    from thnn import autograd, digits, graph, layers, nn, ops, optim, static, t7
+    from thnn import autograd, digits, graph, layers, nn, onnx, ops, optim, static, t7
 
 __all__ = [
     "Generator",
@@ -42,6 +42,7 @@ __all__ = [
     "layers",
     "manual_seed",
     "nn",
+    "onnx",
     "ops",
     "optim",
     "set_fast_convolution",

@@ -1,1 +1,5 @@
-"""Export to ONNX."""
+"""Export to ONNX. Only `export` needs the `onnx` package."""
+
+from thnn.onnx._export import export
+
+__all__ = ["export"]

@@ -1,0 +1,31 @@
+"""The way from a model to a file."""
+
+import os
+from typing import Any
+
+from thnn._files import replacing
+from thnn.onnx._batch import with_any_batch
+from thnn.onnx._sources import source_of
+
+
+def export(model: Any, example: Any, path: str | os.PathLike[str]) -> None:
+    """Write what `model` computes for inference to an ONNX file, in float32 and opset 13.
+
+    Args:
+        model: a module of `thnn.nn`, a compiled program, or a symbol or list of symbols. It is
+            left as it was.
+        example: an input, which sets the shapes. Axis 0 may have any length in the file, if the
+            model allows it. For programs and symbols it is a dict by name, or the only input. The
+            dict may hold parameters too; a symbol's others start as `compile` would start them.
+        path: of the file, which is written whole or not at all
+
+    A layer that cannot be exported is named in a ValueError.
+    """
+    try:
+        from thnn.onnx._proto import serialize
+    except ModuleNotFoundError as error:
+        message = f"ONNX export needs the onnx package ({error}): pip install 'thnn[onnx]'"
+        raise ModuleNotFoundError(message, name=error.name) from None
+    data = serialize(with_any_batch(*source_of(model, example)))
+    with replacing(path) as file:
+        file.write(data)
