@@ -9,28 +9,10 @@ import sys
 import numpy as np
 import pytest
 
+from tests.t7.stored import header, ints, stored, tensor
 from tests.torch7 import RECORDED, dumps, loads
 from thnn import nn, t7
 from thnn.t7._format import MAX_DEPTH
-
-
-def ints(*values):
-    return struct.pack(f"<{len(values)}i", *values)
-
-
-def header(index, name):
-    return ints(4, index, 3) + b"V 1" + ints(len(name)) + name.encode()
-
-
-def tensor(shape, strides, offset=1, count=6, kind="Double", dtype="<f8", long="<i8"):
-    """Return a file of one tensor on a storage of the numbers 0 to 5."""
-    layout = ints(len(shape)) + np.array([*shape, *strides, offset], long).tobytes()
-    elements = np.array(count, long).tobytes() + np.arange(6, dtype=dtype).tobytes()
-    return header(1, f"torch.{kind}Tensor") + layout + header(2, f"torch.{kind}Storage") + elements
-
-
-def stored(name, **fields):
-    return dumps(t7.UnknownObject(name, 1, fields))
 
 
 @pytest.mark.parametrize(
@@ -70,7 +52,7 @@ def stored(name, **fields):
         (stored("nn.ClassNLLCriterion", ignoreIndex={"a": 1}), "Criterion is malformed"),
         (
             stored("nn.BatchNormalization", running_std=np.broadcast_to(np.ones(1), 2**40)),
-            "fewer elements in its storage",
+            "takes over 50000000 elements",
         ),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -104,7 +86,8 @@ def test_four_byte_longs(kind, dtype):
 
 @pytest.mark.parametrize("name", ["nn.Tanh", "nn.Mystery"])
 def test_no_field_hides_a_method(name):
-    hostile = ["forward", "updateOutput", "__class__", "__deepcopy__", "_kept", "_work", "_origin"]
+    hostile = ["forward", "updateOutput", "__class__", "__deepcopy__", "_kept", "_work"]
+    hostile += ["_origin", "_withheld", "typename"] if name == "nn.Mystery" else ["_forward"]
     module = loads(stored(name, note="kept", **dict.fromkeys(hostile, "hidden")))
     assert module.note == "kept"
     assert "hidden" not in [getattr(module, key, None) for key in hostile]

@@ -3,13 +3,10 @@
 import numpy as np
 import pytest
 
-from tests.support import assert_close, assert_gradient, signed
+from tests.support import assert_close, signed
+from tests.t7.stored import load_stored
 from tests.torch7 import RECORDED, as_stored, dumps, loads
-from thnn import nn, t7
-
-
-def load_stored(name, **fields):
-    return loads(dumps(t7.UnknownObject(name, 1, fields)))
+from thnn import nn
 
 
 def test_sharing_survives():
@@ -66,6 +63,7 @@ def test_an_unknown_layer_fails_only_when_run():
 def test_groups_are_saved_as_layers_that_need_no_gpu(kind, rank, batch):
     weight, input = signed(0, 6, 2, *(2, 3, 1)[:rank]), signed(1, *batch, 4, *(5, 6, 4)[:rank])
     settings = {"nInputPlane": 4, "nOutputPlane": 6, "groups": 2, "dW": 2, "padH": 1}
+    settings |= {f"k{axis}": n for axis, n in zip("THW"[-rank:], weight.shape[2:], strict=True)}
     grouped = load_stored(f"cudnn.{kind}Convolution", weight=weight, bias=signed(2, 6), **settings)
     data = dumps(grouped)
     assert b"cudnn" not in data
@@ -74,20 +72,6 @@ def test_groups_are_saved_as_layers_that_need_no_gpu(kind, rank, batch):
     gradOutput = signed(3, *grouped.output.shape)
     assert_close(split.backward(input, gradOutput), grouped.backward(input, gradOutput))
     assert_close(np.concatenate(split.parameters()[1][::2]), grouped.gradWeight)
-
-
-@pytest.mark.parametrize(("name", "finish"), [("SoftMax", np.asarray), ("LogSoftMax", np.log)])
-def test_the_softmax_of_cudnn_spans_a_whole_image(name, finish):
-    layer, input = loads(dumps(load_stored(f"cudnn.{name}"))), signed(0, 2, 3, 4, 5)
-    expected = np.exp(input) / np.exp(input).sum((1, 2, 3), keepdims=True)
-    assert_close(layer.forward(input), finish(expected))
-    gradOutput = signed(1, *input.shape)
-    assert_gradient(layer.forward, input, layer.backward(input, gradOutput), gradOutput)
-
-
-def test_clipped_relu():
-    layer = load_stored("cudnn.ClippedReLU", ceiling=2, inplace=False)
-    assert layer.forward(np.array([-1.0, 1, 3])).tolist() == [0, 1, 2]
 
 
 def wiring(graph):

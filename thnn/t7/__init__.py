@@ -1,8 +1,10 @@
 """Torch7's `.t7` files: tables, tensors and whole models, read without running their code."""
 
+from thnn.t7 import _legacy  # noqa: F401 (it registers its classes)
 from thnn.t7._format import FormatError
 from thnn.t7._load import load
 from thnn.t7._placeholders import LuaFunction, TableKey, UnknownModule, UnknownObject
+from thnn.t7._registry import find_class, register
 from thnn.t7._save import save
 
 __all__ = [
@@ -11,7 +13,9 @@ __all__ = [
     "TableKey",
     "UnknownModule",
     "UnknownObject",
+    "find_class",
     "load",
+    "register",
     "save",
 ]
 

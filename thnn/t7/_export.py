@@ -1,16 +1,28 @@
 """From a module of thnn.nn to the name, version and fields that Torch7 expects."""
 
+import copy
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from thnn import nn
 from thnn._typing import Array
-from thnn.nn._component import DTYPES, RESULTS, Component, is_floating
-from thnn.t7._classes import VERSIONS, Fields, shift, stored_name
-from thnn.t7._cudnn import GroupedConvolution
+from thnn.nn._component import DTYPES, RESULTS, Component
+from thnn.nn._convolution import Convolution
+from thnn.t7._fields import Fields, core_name, emptied, shift
 from thnn.t7._graph import graph_fields
 from thnn.t7._placeholders import UnknownModule, UnknownObject
+from thnn.t7._registry import registration_of
+
+VERSIONS = {
+    "BatchNormalization": 2,
+    "GradientReversal": 2,
+    "LookupTable": 4,
+    "SpatialBatchNormalization": 2,
+    "VolumetricDilatedMaxPooling": 2,  # at its own version, 1, Torch7 forgets ceil_mode
+    "VolumetricMaxPooling": 2,
+}
 
 
 @dataclass
@@ -20,22 +32,13 @@ class Storage:
     elements: Array
 
 
-def emptied(value: Any, dtype: np.dtype[Any] | None) -> Any:
-    """Return a buffer of the same kind. Lua writes into these, so no two may share memory."""
-    if isinstance(value, list):
-        return [emptied(item, dtype) for item in value]
-    if isinstance(value, np.ndarray):
-        return np.empty(0, dtype if dtype is not None and is_floating(value) else value.dtype)
-    return value
-
-
 def is_size(value: object) -> bool:
     return isinstance(value, tuple) and all(isinstance(n, int | np.integer) for n in value)
 
 
 def own_fields(module: Component) -> Fields:
     # These have no record of the types that they convert to but those of their buffers.
-    dtype = None if type(module).__name__ in ("Copy", "DontCast") else DTYPES[module._type]
+    dtype = None if isinstance(module, nn.Copy | nn.DontCast) else DTYPES[module._type]
     buffers = {*RESULTS, *getattr(module, "_work", ())}
     fields: Fields = {"_type": module._type}
     for name, value in vars(module).items():
@@ -47,21 +50,37 @@ def own_fields(module: Component) -> Fields:
     return fields
 
 
+def ungrouped(convolution: Any) -> nn.Module:
+    """Return the same function, on the same parameters, in layers that Torch7 runs on a CPU."""
+    groups, rank = convolution.groups, len(convolution._axes) + 1
+    inputs, outputs = convolution.nInputPlane // groups, convolution.nOutputPlane // groups
+    branches = nn.ConcatTable()
+    for group in range(groups):
+        part = copy.copy(convolution)
+        part.nInputPlane, part.nOutputPlane, part.groups = inputs, outputs, 1
+        for name in "weight", "bias", "gradWeight", "gradBias":
+            if (array := getattr(part, name)) is not None:
+                setattr(part, name, array[group * outputs : (group + 1) * outputs])
+        branches.add(nn.Sequential().add(nn.Narrow(-rank, group * inputs, inputs)).add(part))
+    joined = nn.Sequential().add(branches).add(nn.JoinTable(0, rank))
+    return joined.type(str(convolution._type))
+
+
 def export(value: Component | UnknownObject) -> UnknownObject:
     """Return an object as it is to be stored. What its fields hold is still to be exported."""
     if isinstance(value, UnknownObject):
         return value
-    if isinstance(value, GroupedConvolution):
-        value = value._ungrouped()
+    if isinstance(value, Convolution) and value.groups > 1:
+        value = ungrouped(value)
     fields = own_fields(value)
     if isinstance(value, UnknownModule):
-        del fields["_origin"]
-        return UnknownObject(*value._origin, fields)
+        del fields["_origin"], fields["_withheld"]
+        return UnknownObject(*value._origin, {**value._withheld, **fields})
 
-    name, short = stored_name(type(value)), type(value).__name__
-    shift(fields, short, +1)
+    registration, short = registration_of(type(value)), core_name(type(value))
+    shift(fields, short, registration.one_based, +1)
     if short == "MultiCriterion":
         fields["weights"] = Storage(np.array(vars(value)["weights"], np.float64))
     if short == "gModule":
         fields = graph_fields(value, fields)
-    return UnknownObject(name, VERSIONS.get(short, 1), fields)
+    return UnknownObject(registration.name, VERSIONS.get(short, 1), fields)

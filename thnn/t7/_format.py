@@ -9,6 +9,9 @@ import numpy as np
 # A graph nests about four levels for each node on its longest path.
 MAX_DEPTH = 200_000
 MAX_DIMENSIONS = 32  # NumPy 1's own limit
+# Containers call their modules by recursion, and once for each place that holds them.
+MAX_CONTAINER_DEPTH = 200
+MAX_LAYERS = 1_000_000
 
 ELEMENTS: dict[str, np.dtype[Any]] = {
     "Byte": np.dtype("u1"),

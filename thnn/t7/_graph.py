@@ -5,7 +5,7 @@ from typing import Any
 
 from thnn.nn import Module
 from thnn.nn._graph import Step
-from thnn.t7._classes import Fields
+from thnn.t7._fields import Fields
 from thnn.t7._placeholders import TableKey, UnknownObject
 
 LUA_STRUCTURE = ("fg", "bg", "innode", "outnode", "forwardnodes", "backwardnodes")

@@ -19,20 +19,9 @@ from thnn.t7._format import (
     Task,
     run,
 )
+from thnn.t7._lookalikes import identify
 from thnn.t7._placeholders import LuaFunction
-from thnn.t7._source import AsciiSource, BinarySource
-
-LOOKALIKES = {
-    rb"PK\x03\x04": "a zip archive, such as a PyTorch checkpoint or an .npz file",
-    rb"\x80[\x02-\x05]": "a Python pickle, such as a PyTorch checkpoint",
-    rb"\x89HDF": "an HDF5 file",
-    rb"\x93NUMPY": "a NumPy .npy file",
-    rb"\x1f\x8b": "compressed with gzip",
-    rb"version https://git-lfs": "a Git LFS pointer; `git lfs pull` fetches the real file",
-    rb"\0\0\0[\x01-\x08]": "a big-endian file",
-    rb"[\t\n\r -~]+\Z": "text",
-    rb"\Z": "empty",
-}
+from thnn.t7._source import AsciiSource, BinarySource, ByteOrder
 
 
 @dataclass(eq=False)
@@ -72,6 +61,8 @@ class Parser:
         self.source = source
         self.seen: dict[int, Any] = {}
         self.nodes: list[Node] = []
+        # No tensor with elements can be read with longs of the wrong width.
+        self.width_is_proven = False
 
     def value(self) -> Task:
         source = self.source
@@ -129,6 +120,8 @@ class Parser:
         elif name in ("tds.Hash", "tds.Vec"):
             table = yield from self.table(index, self.source.long(), keyed=name == "tds.Hash")
             table.may_be_list = name == "tds.Vec"
+        elif name == "tds.AtomicCounter":
+            self.seen[index] = self.source.long()
         else:
             record = self.seen[index] = Record(name, version)
             if name == "nn.GPU" or (name == "nn.DataParallelTable" and version >= 2):
@@ -164,6 +157,7 @@ class Parser:
             raise self.source.error(
                 f"{what} at offset {offset + 1} lies outside its storage of {storage.size} elements"
             )
+        self.width_is_proven = True
         return np.ndarray(shape, storage.dtype, storage, offset * size, [s * size for s in strides])
 
 
@@ -172,30 +166,30 @@ def is_storage(value: object) -> bool:
     return isinstance(value, np.ndarray) and value.base is None
 
 
-def parse(file: BinaryIO) -> tuple[Any, list[Node]]:
+def parse(file: BinaryIO, byteorder: ByteOrder = "little") -> tuple[Any, list[Node]]:
     """Return the next value of a seekable file, and every node in it."""
     start = file.tell()
     head, end = file.read(64), file.seek(0, io.SEEK_END)
 
-    def attempt(kind: type[BinarySource], long_bytes: int) -> tuple[Any, list[Node]]:
+    def rewound(kind: type[BinarySource], long_bytes: int) -> Parser:
         file.seek(start)
-        parser = Parser(kind(file, end, long_bytes))
-        return run(parser.value(), FormatError), parser.nodes
+        return Parser(kind(file, end, long_bytes, byteorder))
 
-    if re.match(rb"[0-8]\n", head):
-        return attempt(AsciiSource, 8)
-    if not re.match(rb"[\0-\x08](\0\0\0|\0*\Z)", head):
-        kinds = (f": it is {kind}" for sign, kind in LOOKALIKES.items() if re.match(sign, head))
-        raise FormatError(f"not a .t7 file{next(kinds, f': it starts with {head[:8]!r}')}")
+    if identify(head, byteorder) == "ascii":
+        parser = rewound(AsciiSource, 8)
+        return run(parser.value(), FormatError), parser.nodes
 
     # Nothing states the width of a long, but the wrong one derails at the first tensor.
     failures = []
     for long_bytes in 8, 4:
+        parser = rewound(BinarySource, long_bytes)
         try:
-            parsed = attempt(BinarySource, long_bytes)
+            root = run(parser.value(), FormatError)
         except FormatError as error:
+            if parser.width_is_proven:
+                raise
             failures.append((file.tell(), str(error)))
         else:
-            if long_bytes == 8 or file.tell() == end:
-                return parsed
+            if long_bytes == 8 or parser.width_is_proven or file.tell() == end:
+                return root, parser.nodes
     raise FormatError(max(failures, key=lambda failure: failure[0])[1])

@@ -1,5 +1,6 @@
 """Stand-ins for what a file can hold and Python cannot."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NoReturn
 
@@ -61,19 +62,27 @@ class UnknownModule(Module):
     """
 
     _origin = ("nn.Module", 1)
+    _withheld: Mapping[Any, Any] = {}  # the fields that would hide a method
 
     @property
     def typename(self) -> str:
         """The name of the class in the file."""
         return self._origin[0]
 
+    @property
+    def fields(self) -> dict[Any, Any]:
+        """A dict of all its fields, with those too whose names a method has."""
+        own = {k: v for k, v in vars(self).items() if k not in ("_origin", "_withheld")}
+        return {**self._withheld, **own}
+
     def _refuse(self, *args: Any, **kwargs: Any) -> NoReturn:
         raise NotImplementedError(
-            f"{self.typename} is not a class of thnn.nn; use the model's replace() to put a "
-            "module of your own in its place"
+            f"{self.typename} is not a class that thnn knows; write it as a subclass of nn.Module "
+            f"and call thnn.t7.register({self.typename!r}, YourClass) before loading the file"
         )
 
-    updateOutput = updateGradInput = accGradParameters = _refuse
+    # A criterion's forward has two arguments.
+    forward = updateOutput = updateGradInput = accGradParameters = _refuse
 
     def parameters(self) -> tuple[list[Array], list[Array]]:
         lists = [super().parameters(), *(child.parameters() for child in self._children())]

@@ -7,12 +7,13 @@ import numpy as np
 
 from thnn import nn
 from thnn._typing import Array
-from thnn.nn._component import TYPE_NAMES, Component, is_floating
-from thnn.nn._storage import locate
-from thnn.t7._classes import Fields, dense, shift
+from thnn.nn._component import RESULTS, TYPE_NAMES, Component, is_floating
+from thnn.nn._storage import copied, locate
+from thnn.t7._fields import Fields, admits, core_name, emptied, index_fields, shift
 from thnn.t7._format import TENSORS
 from thnn.t7._graph import restore_graph
-from thnn.t7._placeholders import UnknownModule
+from thnn.t7._placeholders import LuaFunction, UnknownModule
+from thnn.t7._registry import Registration
 
 STEPS = {"dW": 1, "dH": 1, "padW": 0, "padH": 0}
 DEPTH_STEPS = {**STEPS, "dT": 1, "padT": 0}
@@ -23,7 +24,6 @@ ABSENT: dict[str, Fields] = {
     "BatchNormalization": NORMALIZATION,
     "Dropout": {"v2": False, "inplace": False, "stochastic_inference": False, "train": True},
     "GradientReversal": {"lambda": 1},
-    "GroupedConvolution": STEPS,
     "HardTanh": {"min_val": -1, "max_val": 1, "inplace": False},
     "LookupTable": {"paddingValue": 0},
     "ReLU": {"threshold": 0, "val": 0, "inplace": False},
@@ -39,6 +39,7 @@ ABSENT: dict[str, Fields] = {
     "SpatialConvolution": STEPS,
     "SpatialConvolutionMM": STEPS,
     "SpatialConvolutionMap": {"dW": 1, "dH": 1},
+    "SpatialDilatedConvolution": STEPS,
     "SpatialFullConvolution": {**STEPS, "adjW": 0, "adjH": 0},
     "SpatialMaxPooling": {"padW": 0, "padH": 0, "ceil_mode": False},
     "SpatialSubSampling": {"dW": 1, "dH": 1},
@@ -59,81 +60,156 @@ GRADIENTS = {
 }
 
 
+# The arrays that a module computes with, which all take the widest type among them.
+OPERANDS = ("weight", "bias", "running_mean", "running_var")
+
+# What converting one file's fields may copy or visit, in elements. Real files need a few for each
+# plane or connection, but strides of 0 and shared tables let a small file ask for any number.
+ALLOWANCE = 50_000_000
+TABLE_ENTRY = 10  # what an entry of a table costs beside an element of a tensor
+
+
 def element_type(fields: Fields) -> np.dtype[Any]:
-    """Modules have named their type only since 2016. Before that, their tensors tell."""
-    arrays = (fields[k] for k in ("weight", "running_mean", "output", "gradInput") if k in fields)
-    found = [TENSORS.get(fields.get("_type", "")), *(a.dtype for a in arrays if is_floating(a))]
-    return next((dtype for dtype in found if dtype in TYPE_NAMES), np.dtype(np.float64))
+    """Return the type that a module computes in. Modules have named it only since 2016."""
+
+    def of_arrays(*names: str) -> list[np.dtype[Any]]:
+        arrays = (fields.get(name) for name in names)
+        return [a.dtype for a in arrays if isinstance(a, np.ndarray) and a.dtype.kind == "f"]
+
+    named = [t for name, t in TENSORS.items() if t.kind == "f" and name == fields.get("_type")]
+    evidence = of_arrays(*OPERANDS) or named or of_arrays(*RESULTS)[:1] or [np.dtype(np.float64)]
+    return np.result_type(np.float32, *evidence)
 
 
-def modernise(fields: Fields, name: str, dtype: np.dtype[Any]) -> None:
-    """Give the fields of the class `name` the layout of the last Torch7."""
-    if "padding" in fields and "kW" in fields:
-        fields["padW"] = fields["padH"] = fields.pop("padding")
-    if "ceiling" in fields and name == "HardTanh":
-        fields.update(min_val=0, max_val=fields.pop("ceiling"))
-    if "K" in fields and name == "SpatialCrossMapLRN":
-        fields["k"] = fields.pop("K")
-    for key, value in ABSENT.get(name, {}).items():
-        fields.setdefault(key, value)
-
-    if "running_std" in fields and "running_var" not in fields:
-        with np.errstate(all="ignore"):
-            variance = dense(fields.pop("running_std")) ** -2.0 - fields["eps"]
-        fields["running_var"] = variance
-    if name.endswith("Dropout"):
-        fields.setdefault("noise", np.empty(0, dtype))
-    if name in ("SpatialConvolution", "GroupedConvolution"):
-        for key in "weight", "gradWeight":
-            if getattr(fields.get(key), "ndim", 0) == 2:
-                shape = fields["nOutputPlane"], -1, fields["kH"], fields["kW"]
-                fields[key] = dense(fields[key]).reshape(shape)
-
-
-def restore_weight(module: Any) -> None:
-    """WeightNorm stores only what its weight is computed from."""
-    v, shape, inner = dense(module.v), module.weightSize, module.modules[0]
-    if math.prod(shape) != v.size:
-        raise ValueError(f"weightSize is {shape}, but v has size {v.shape}")
-    module.weight = inner.weight = np.zeros(shape, v.dtype)
-    module.gradWeight = inner.gradWeight = np.zeros(shape, v.dtype)
-    module.updateWeight()
+def is_list_of_modules(value: object) -> bool:
+    return isinstance(value, list) and all(isinstance(item, Component) for item in value)
 
 
 class Restorer:
     """Converts the modules of one file, each after those within it."""
 
     def __init__(self) -> None:
+        self.allowance = ALLOWANCE
+        self.casts: dict[np.dtype[Any], dict[Any, Any]] = {dtype: {} for dtype in TYPE_NAMES}
         self.gradients: dict[int, tuple[Array, Array]] = {}
+        self.variances: dict[object, tuple[Array, Array]] = {}
 
-    def restore(self, module: Component) -> None:
-        fields, name = vars(module), type(module).__name__
+    def spend(self, value: Any, depth: int = 3) -> Any:
+        """Return a value that is about to be copied, unless the file has asked for too much."""
+        is_table = isinstance(value, list | tuple | dict)
+        self.allowance -= len(value) * TABLE_ENTRY if is_table else getattr(value, "size", 0)
+        if self.allowance < 0:
+            raise ValueError(f"converting the file's fields takes over {ALLOWANCE} elements")
+        if is_table and depth:
+            for item in value.values() if isinstance(value, dict) else value:
+                if isinstance(item, list | dict | np.ndarray):
+                    self.spend(item, depth - 1)
+        return value
+
+    def restore_unknown(self, module: UnknownModule, stored: dict[Any, Any]) -> None:
+        def is_attribute(name: Any, value: Any) -> bool:
+            if name == "modules":
+                return is_list_of_modules(self.spend(value))
+            return admits(UnknownModule, name) and not isinstance(value, LuaFunction)
+
+        fields = {name: value for name, value in stored.items() if is_attribute(name, value)}
+        module._withheld = {name: value for name, value in stored.items() if name not in fields}
+        self.restore_buffers(module, fields)
+        self.restore_gradients(fields)
+        vars(module).update(fields)
+
+    def restore(self, module: Component, registration: Registration, fields: Fields) -> None:
+        cls, name = type(module), core_name(type(module))
+        if isinstance(fields.get("accUpdateGradParameters"), LuaFunction):
+            fields["shared"] = True  # how `share` used to mark a module
+        if registration.prepare:
+            registration.prepare(fields)
+        fields = {key: value for key, value in fields.items() if not isinstance(value, LuaFunction)}
+        self.restore_buffers(module, fields)
+        self.modernise(fields, name)
+        for key in index_fields(name, registration.one_based) | {"running"}:
+            self.spend(fields.get(key))
+        shift(fields, name, registration.one_based, -1)
+        vars(module).update({key: value for key, value in fields.items() if admits(cls, key)})
+        if name == "gModule":
+            self.restore_graph(module, fields["forwardnodes"])
+        has_modules = isinstance(module, nn.Container) or "modules" in vars(module)
+        if has_modules and not is_list_of_modules(self.spend(vars(module)["modules"])):
+            raise TypeError("its modules are not a list of modules")
+        if name == "WeightNorm" and "weight" not in fields:
+            self.restore_weight(module)
+        self.restore_gradients(vars(module))
+
+    def restore_buffers(self, module: Component, fields: Fields) -> None:
+        """Give a module one type, the results that it lacks, and none of its stale work space."""
         dtype = element_type(fields)
         fields["_type"] = TYPE_NAMES[dtype]
         fields.setdefault("output", np.empty(0, dtype) if isinstance(module, nn.Module) else 0.0)
         fields.setdefault("gradInput", np.empty(0, dtype))
-        if not isinstance(module, UnknownModule):
-            modernise(fields, name, dtype)
-            shift(fields, name, -1)
-        if name == "gModule":
-            restore_graph(module)
-        if isinstance(module, nn.Container):
-            children = fields["modules"]
-            if not isinstance(children, list) or not all(
-                isinstance(c, Component) for c in children
-            ):
-                raise TypeError("its modules are not a list of modules")
-        if name == "WeightNorm" and "weight" not in fields:
-            restore_weight(module)
-        self.restore_gradients(fields)
+        for name in getattr(module, "_work", ()):
+            if name in fields:
+                stale = fields[name]
+                fields[name] = [] if isinstance(stale, list | dict) else emptied(stale, dtype)
+        for name, value in fields.items():
+            is_half = isinstance(value, np.ndarray) and value.dtype == np.float16
+            if is_half or (name in OPERANDS and is_floating(value) and value.dtype != dtype):
+                fields[name] = copied(value, dtype, self.casts[dtype])
+
+    def modernise(self, fields: Fields, name: str) -> None:
+        """Give the fields of the class `name` the layout of the last Torch7."""
+        if name not in ("Module", "Container") and "padding" in fields and "kW" in fields:
+            fields["padW"] = fields["padH"] = fields.pop("padding")
+        for key, value in ABSENT.get(name, {}).items():
+            fields.setdefault(key, value)
+        if name.endswith("BatchNormalization") and "running_var" not in fields:
+            fields["running_var"] = self.variance(fields.pop("running_std"), fields["eps"])
+        if name.endswith("Dropout"):
+            fields.setdefault("noise", emptied(fields["output"], None))
+        if name == "SpatialSubSampling" and fields["weight"].size > fields["bias"].size:
+            # As in an old SpatialLPPooling. Torch7 read only as many values as there are planes.
+            fields["weight"] = self.spend(fields["weight"]).reshape(-1)[: fields["bias"].size]
+        if name == "SpatialConvolution":
+            for key in "weight", "gradWeight":
+                if isinstance(array := fields.get(key), np.ndarray) and array.ndim == 2:
+                    shape = len(array), -1, fields["kH"], fields["kW"]
+                    fields[key] = array.reshape(shape)  # splitting an axis never copies
+
+    def variance(self, inverse_std: Array, eps: float) -> Array:
+        """Return the variance that an old `running_std` stands for, shared as that was."""
+        key = inverse_std.ctypes.data, inverse_std.shape, inverse_std.strides, eps
+        if key not in self.variances:
+            with np.errstate(all="ignore"):
+                self.variances[key] = inverse_std, self.spend(inverse_std) ** -2.0 - eps
+        return self.variances[key][1]
+
+    def restore_graph(self, module: Component, nodes: list[Any]) -> None:
+        for node in self.spend(nodes):
+            self.spend((node.data or {}).get("mapindex"), depth=0)
+        vars(module)["forwardnodes"] = nodes  # a property, which `admits` refuses
+        restore_graph(module)
+
+    def restore_weight(self, module: Any) -> None:
+        """WeightNorm stores only what its weight is computed from."""
+        v, shape, inner = module.v, module.weightSize, module.modules[0]
+        if math.prod(shape) != v.size or v.size > v.base.size:
+            raise ValueError(f"weightSize is {shape}, but v has size {v.shape}")
+        module.weight = inner.weight = np.zeros(shape, v.dtype)
+        module.gradWeight = inner.gradWeight = np.zeros(shape, v.dtype)
+        module.updateWeight()
 
     def restore_gradients(self, fields: Fields) -> None:
         """Published models often had these removed or emptied, to halve the file."""
         for name, gradient in GRADIENTS.items():
             weight: Any = fields.get(name)
-            if is_floating(weight) and weight.size and not getattr(fields.get(gradient), "size", 0):
+            if is_floating(weight) and weight.size and not fits(fields.get(gradient), weight):
                 # A twin of the whole storage shares as the weights do. Untouched, it costs nothing.
                 storage, place = locate(weight)
                 if id(storage) not in self.gradients:
                     self.gradients[id(storage)] = storage, np.zeros(storage.size, storage.dtype)
                 fields[gradient] = place.view(self.gradients[id(storage)][1])
+
+
+def fits(gradient: object, weight: Array) -> bool:
+    if not isinstance(gradient, np.ndarray):
+        return False
+    return (gradient.shape, gradient.dtype) == (weight.shape, weight.dtype)

@@ -1,12 +1,14 @@
 """Numbers, texts and arrays from a binary or an ASCII file."""
 
 import struct
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, Literal, TypeAlias
 
 import numpy as np
 
 from thnn._typing import Array
 from thnn.t7._format import FormatError
+
+ByteOrder: TypeAlias = Literal["little", "big"]
 
 # A compressed stream makes a copy of all that it is asked for at once.
 CHUNK_BYTES = 1 << 22
@@ -15,8 +17,10 @@ CHUNK_BYTES = 1 << 22
 class BinarySource:
     """Reads a file that ends at `end`, and allocates nothing that the rest could not fill."""
 
-    def __init__(self, file: BinaryIO, end: int, long_bytes: int = 8) -> None:
+    def __init__(self, file: BinaryIO, end: int, long_bytes: int, byteorder: ByteOrder) -> None:
         self.file, self.end, self.long_bytes = file, end, long_bytes
+        self.byteorder = byteorder
+        self.doubles = struct.Struct("<d" if byteorder == "little" else ">d")
         self.position = file.tell()
 
     def error(self, problem: str) -> FormatError:
@@ -34,9 +38,12 @@ class BinarySource:
         return count
 
     def take(self, count: int) -> bytes:
-        data = bytearray(self.expect(count))
-        self.fill(memoryview(data))
-        return bytes(data)
+        data = self.file.read(self.expect(count))
+        self.position += len(data)
+        if len(data) < count:  # an unbuffered file may give only a part
+            self.fill(rest := memoryview(bytearray(count - len(data))))
+            data += rest
+        return data
 
     def fill(self, space: memoryview) -> None:
         while space:
@@ -47,21 +54,23 @@ class BinarySource:
             space = space[count:]
 
     def integer(self, size: int = 4) -> int:
-        return int.from_bytes(self.take(size), "little", signed=True)
+        return int.from_bytes(self.take(size), self.byteorder, signed=True)
 
     def long(self) -> int:
         return self.integer(self.long_bytes)
 
     def double(self) -> float:
-        return float(struct.unpack("<d", self.take(8))[0])
+        return float(self.doubles.unpack(self.take(8))[0])
 
     def text(self) -> bytes:
-        return self.array(self.integer(), np.dtype(np.uint8)).tobytes()
+        return self.take(self.integer())
 
     def array(self, count: int, dtype: np.dtype[Any]) -> Array:
         stored = np.dtype(f"<i{self.long_bytes}") if dtype == np.int64 else dtype
         array = np.empty(self.expect(count, stored.itemsize), stored)
         self.fill(array.view(np.uint8).data)
+        if self.byteorder == "big":
+            array.byteswap(inplace=True)
         return array.astype(dtype, copy=False)
 
 
@@ -87,6 +96,9 @@ class AsciiSource(BinarySource):
 
     def double(self) -> float:
         return float(self.scalar(float))
+
+    def text(self) -> bytes:
+        return self.array(self.integer(), np.dtype(np.uint8)).tobytes()
 
     def array(self, count: int, dtype: np.dtype[Any]) -> Array:
         if not self.expect(count):
