@@ -25,7 +25,7 @@ except ImportError as error:
     ) from error
 
 if TYPE_CHECKING:
-    from thnn import autograd, digits, graph, layers, nn, onnx, ops, optim, static, t7
+    from thnn import autograd, digits, distributed, graph, layers, nn, onnx, ops, optim, static, t7
 
 __all__ = [
     "Generator",
@@ -35,6 +35,7 @@ __all__ = [
     "build_info",
     "default_generator",
     "digits",
+    "distributed",
     "get_include",
     "get_library_dir",
     "get_num_threads",

@@ -1,17 +1,19 @@
 """Train LeNet on handwritten digits."""
 
+import io
 import math
 import sys
 import time
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
+from contextlib import redirect_stdout
 from pathlib import Path
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 import thnn
-from thnn import nn, optim
+from thnn import distributed, nn, optim
 from thnn._digits import CLASSES, SIDE, Digits, load_idx, load_sample, standardize
 from thnn._typing import Array
 from thnn.cli._progress import Progress
@@ -31,10 +33,17 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="DIR",
         help="a folder with MNIST's four IDX files, gzipped or not (default: a built-in sample)",
     )
+    parser.add_argument(
+        "--distributed",
+        action="store_true",
+        help="share each batch among the processes that mpiexec started",
+    )
 
 
 def execute(arguments: Namespace) -> None:
-    run(*(load_sample() if arguments.data is None else load_idx(arguments.data)))
+    group = distributed.start() if arguments.distributed else None
+    with redirect_stdout(io.StringIO() if group and group.rank else sys.stdout):
+        run(arguments.data, group)
 
 
 def lenet() -> nn.Sequential:
@@ -62,19 +71,23 @@ def batches(digits: Digits, epochs: int) -> Iterator[tuple[Array, Array]]:
             yield standardize(crops[chosen, top, left]), digits.labels[chosen]
 
 
-def train(net: nn.Module, digits: Digits, epochs: int) -> None:
+def train(net: nn.Module, digits: Digits, epochs: int, group: distributed.Group | None) -> None:
     criterion = nn.ClassNLLCriterion().float()
     weights, gradients = net.getParameters()
+    if group:
+        group.broadcast(weights)
     config = {"momentum": 0.9, "dampening": 0, "nesterov": True, "weightDecay": 5e-4}
     steps = epochs * math.ceil(len(digits.labels) / BATCH)
     stream, progress = batches(digits, epochs), Progress(steps, sys.stdout)
     losses = []
 
     def next_loss(_weights: Array) -> tuple[float, Array]:
-        images, labels = next(stream)
+        images, labels = group.shard(next(stream)) if group else next(stream)
         gradients.fill(0)
         loss = criterion.forward(net.forward(images), labels)
         net.backward(images, criterion.backward(net.output, labels))
+        if group:
+            return group.average(loss, len(labels)), group.average(gradients, len(labels))
         return loss, gradients
 
     net.training()
@@ -98,16 +111,18 @@ def accuracy(net: nn.Module, digits: Digits) -> float:
     return float(np.mean(np.concatenate(guesses) == digits.labels))
 
 
-def run(training: Digits, test: Digits) -> None:
+def run(folder: Path | None, group: distributed.Group | None) -> None:
     """Train a new LeNet, and print its progress, its speed and its accuracy."""
+    training, test = load_sample() if folder is None else load_idx(folder)
     count, info = len(training.labels), thnn.build_info()
     epochs = min(math.ceil(IMAGES_TO_SEE / count), MOST_EPOCHS)
-    print(f"thnn {info['version']}, ISA {info['isa']}, threads {info['threads']}")
+    ranks = f", ranks {group.size}" if group else ""
+    print(f"thnn {info['version']}, ISA {info['isa']}, threads {info['threads']}{ranks}")
     print(f"LeNet in float32: {epochs} x {count:,} training digits, {len(test.labels):,} held out")
     thnn.manual_seed(SEED)
     net = lenet()
     start = time.perf_counter()
-    train(net, training, epochs)
+    train(net, training, epochs, group)
     seconds = time.perf_counter() - start
     print(f"trained in {seconds:.1f} s, {epochs * count / seconds:,.0f} images/s")
     print(f"test accuracy {accuracy(net, test):.1%}")
