@@ -4,12 +4,20 @@
 #include <stddef.h>
 #include <string.h>
 
+#include "core/sanitizer.h"
 #include "thnn/core.h"
 
+/* Instrumented code takes several times as long to compile when it is inlined and unrolled. */
+#if SANITIZED
+#define INLINE static inline
+#define UNROLL
+#else
 #define INLINE static inline __attribute__((always_inline))
+#define UNROLL _Pragma("GCC unroll 64")
+#endif
+
 #define MUST_USE __attribute__((warn_unused_result))
 #define UNUSED __attribute__((unused))
-#define UNROLL _Pragma("GCC unroll 64")
 #define LENGTH(array) ((int)(sizeof(array) / sizeof *(array)))
 
 enum { CACHE_LINE = 64 };

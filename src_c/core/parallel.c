@@ -5,8 +5,11 @@
 #include <stdatomic.h>
 #endif
 
-/* Waking a team costs a few thousand cycles, so a worker must bring several times that. */
-enum { CYCLES_PER_WORKER = 10000 };
+/* Waking a team costs a few thousand cycles, so a worker must bring several times that.
+ * Sanitized builds split sooner, so that small tests reach the seams between workers. */
+enum { CYCLES_PER_WORKER = SANITIZED ? 500 : 10000 };
+/* Under AddressSanitizer, what parts one worker's scratch from the next one's. */
+enum { GUARD_BYTES = 4 * CACHE_LINE };
 
 int workers_among(int threads, double cycles)
 {
@@ -21,8 +24,11 @@ int workers_for(double cycles)
 
 thnn_status team_form(team *t, int workers, int64_t scratch_bytes)
 {
-    *t = (team){.workers = workers, .scratch_bytes = round_up(scratch_bytes, CACHE_LINE)};
-    TAKE_SCRATCH(t->scratch, capped_product(workers, t->scratch_bytes));
+    const int64_t pitch = round_up(scratch_bytes, CACHE_LINE) + (SANITIZED ? GUARD_BYTES : 0);
+    *t = (team){.workers = workers, .scratch_bytes = pitch};
+    TAKE_SCRATCH(t->scratch, capped_product(workers, pitch));
+    for (int worker = 0; SANITIZED && worker < workers; worker++)
+        poison(t->scratch + worker * pitch + scratch_bytes, pitch - scratch_bytes);
     return THNN_OK;
 }
 

@@ -8,11 +8,7 @@ enum { HUGE_PAGE = 2 << 20 };
 
 /* A thread keeps no more than this between calls. Under AddressSanitizer it keeps nothing, so
  * that every block has guard zones of its own. */
-#ifdef __SANITIZE_ADDRESS__
-static const size_t most_kept = 0;
-#else
-static const size_t most_kept = (size_t)256 << 20;
-#endif
+static const size_t most_kept = SANITIZED ? 0 : (size_t)256 << 20;
 
 /* A block that did not fit in the arena. The arena cannot move while it is in use, so it grows
  * when the outermost scope ends, and the same call then needs no allocation again. */
@@ -65,6 +61,8 @@ void *scratch_take(int64_t count, size_t item_bytes)
         spill->next = s->spills;
         s->spills = spill;
         block = (char *)spill + CACHE_LINE;
+        poison(spill + 1, CACHE_LINE - sizeof *spill);
+        poison(block + count * (int64_t)item_bytes, (int64_t)bytes - count * (int64_t)item_bytes);
     }
     s->used += bytes;
     if (s->used > s->peak && s->used <= most_kept)

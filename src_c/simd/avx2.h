@@ -17,8 +17,17 @@ INLINE vec vsqrt(vec a) { return OP(sqrt)(a); }
 INLINE bool mask_any(mask m) { return OP(movemask)((vec)m) != 0; }
 INLINE vec vselect(mask m, vec a, vec b) { return OP(blendv)(b, a, (vec)m); }
 
-INLINE vec vload_masked(const real *p, mask m) { return OP(maskload)(p, (__m256i)m); }
-INLINE void vstore_masked(real *p, vec a, mask m) { OP(maskstore)(p, (__m256i)m, a); }
+INLINE vec vload_masked(const real *p, mask m)
+{
+    check_lanes(p, (unsigned)OP(movemask)((vec)m), sizeof *p);
+    return OP(maskload)(p, (__m256i)m);
+}
+
+INLINE void vstore_masked(real *p, vec a, mask m)
+{
+    check_lanes(p, (unsigned)OP(movemask)((vec)m), sizeof *p);
+    OP(maskstore)(p, (__m256i)m, a);
+}
 
 /* Most shuffles stay within the 128-bit halves. These move data between them. */
 INLINE vec low_halves(vec a, vec b) { return OP(permute2f128)(a, b, 0x20); }

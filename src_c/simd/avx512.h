@@ -30,8 +30,17 @@ INLINE mask mask_first(int n) { return (mask)((1u << n) - 1); }
 INLINE bool mask_any(mask m) { return m != 0; }
 INLINE vec vselect(mask m, vec a, vec b) { return OP(mask_blend)(m, b, a); }
 
-INLINE vec vload_masked(const real *p, mask m) { return OP(maskz_loadu)(m, p); }
-INLINE void vstore_masked(real *p, vec a, mask m) { OP(mask_storeu)(p, m, a); }
+INLINE vec vload_masked(const real *p, mask m)
+{
+    check_lanes(p, m, sizeof *p);
+    return OP(maskz_loadu)(m, p);
+}
+
+INLINE void vstore_masked(real *p, vec a, mask m)
+{
+    check_lanes(p, m, sizeof *p);
+    OP(mask_storeu)(p, m, a);
+}
 
 INLINE vec vpick(vec a, vec b, ivec lanes) { return OP(permutex2var)(a, (__m512i)lanes, b); }
 
