@@ -1,4 +1,4 @@
-"""Times thnn beside PyTorch, after checking that their results agree. Needs Linux."""
+"""Times thnn beside its peers, after checking that their results agree. Needs Linux."""
 
 import argparse
 import contextlib
@@ -33,7 +33,7 @@ def make_parser() -> argparse.ArgumentParser:
     keys = [group.key for group in GROUPS]
     option("-g", "--group", action="append", choices=keys, help="only this group; may be repeated")
     option("-t", "--threads", action="append", type=positive, help="may be repeated (1 and all)")
-    option("--isa", choices=ISA_ENVIRONMENT, default="native", help="hold both libraries to this")
+    option("--isa", choices=ISA_ENVIRONMENT, default="native", help="hold thnn and PyTorch to this")
     option("--rounds", type=positive, help="rounds per workload (3 to 7, by its length)")
     option("--list", action="store_true", help="print the workloads' names and stop")
     option("--json", type=Path, default=ROOT / "build/bench.json", help="(build/bench.json)")

@@ -4,6 +4,7 @@ import functools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ Shape = tuple[int, ...]
 Convert = Callable[[np.ndarray], Any]
 """Copies an array into a peer's own tensor, in the layout that the peer is to use."""
 
-THNN, TORCH, CHANNELS_LAST = "thnn", "torch", "channels-last"
+THNN, TORCH, CHANNELS_LAST, ONNX_RUNTIME = "thnn", "torch", "channels-last", "onnxruntime"
 
 
 class Call:
@@ -75,6 +76,9 @@ class Case:
         raise NotImplementedError
 
     def torch(self, step: str, torch: Any, tensor: Convert) -> Call:
+        raise NotImplementedError
+
+    def onnx_runtime(self, step: str, session_of: Callable[[Path], Any]) -> Call:
         raise NotImplementedError
 
 

@@ -4,12 +4,14 @@ A new peer is a class here, and a method on the cases that list it among their c
 """
 
 import importlib
+import os
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
 
-from benchmarks.case import CHANNELS_LAST, THNN, TORCH, Call, Workload
+from benchmarks.case import CHANNELS_LAST, ONNX_RUNTIME, THNN, TORCH, Call, Workload
 
 # Threads that resume together could otherwise wake on one core. NumPy alone would get huge pages.
 COMMON_ENVIRONMENT = {"OMP_PROC_BIND": "spread", "NUMPY_MADVISE_HUGEPAGE": "0"}
@@ -36,7 +38,8 @@ class Thnn:
     def describe(self) -> str:
         return "thnn {version} ({isa})".format_map(self.library.build_info())
 
-    def prepare(self, workload: Workload) -> Call:
+    def prepare(self, workload: Workload, threads: int) -> Call:
+        self.library.set_num_threads(threads)
         return workload.case.thnn(workload.step, self.library)
 
     def run_cold(self, call: Call) -> list[Any]:
@@ -69,7 +72,8 @@ class Torch:
     def tensor(self, array: np.ndarray) -> Any:
         return self.library.from_numpy(array).clone(memory_format=self.layout(array.ndim))
 
-    def prepare(self, workload: Workload) -> Call:
+    def prepare(self, workload: Workload, threads: int) -> Call:
+        self.library.set_num_threads(threads)
         call = workload.case.torch(workload.step, self.library, self.tensor)
         call.function = getattr(call.function, "_op", call.function)  # skips a Python wrapper
         return call
@@ -86,4 +90,34 @@ class TorchChannelsLast(Torch):
         return layouts.get(rank, super().layout(rank))
 
 
-CONTENDERS = {THNN: Thnn, TORCH: Torch, CHANNELS_LAST: TorchChannelsLast}
+class OnnxRuntime:
+    """ONNX Runtime with all its optimisations, and its threads pinned like OpenMP's."""
+
+    # The OpenMP that thnn's exporter loads would bind this process to one core.
+    environment: ClassVar = Torch.environment | {"OMP_PROC_BIND": "false"}
+
+    def __init__(self) -> None:
+        self.library = importlib.import_module("onnxruntime")
+        self.cores = sorted(os.sched_getaffinity(0))
+        os.sched_setaffinity(0, self.cores[:1])
+
+    def describe(self) -> str:
+        return f"ONNX Runtime {self.library.__version__}"
+
+    def prepare(self, workload: Workload, threads: int) -> Call:
+        options = self.library.SessionOptions()
+        options.intra_op_num_threads = threads
+        if others := [self.cores[i % len(self.cores)] for i in range(1, threads)]:
+            places = ";".join(str(core + 1) for core in others)
+            options.add_session_config_entry("session.intra_op_thread_affinities", places)
+
+        def session_of(path: Path) -> Any:
+            return self.library.InferenceSession(path, options, ["CPUExecutionProvider"])
+
+        return workload.case.onnx_runtime(workload.step, session_of)
+
+    def run_cold(self, call: Call) -> list[Any]:
+        return call.run()
+
+
+CONTENDERS = {THNN: Thnn, TORCH: Torch, CHANNELS_LAST: TorchChannelsLast, ONNX_RUNTIME: OnnxRuntime}

@@ -19,7 +19,7 @@ RESULT_COLUMNS = {
     "peer's ": 7,
 }
 SUMMARY_COLUMNS = {
-    "group": 22,
+    "group": 23,
     "threads": 7,
     "workloads": 9,
     "mean": 6,

@@ -56,13 +56,13 @@ class Worker:
 
     def prepare(self, group: str, name: str, threads: int) -> tuple[list[np.ndarray], int]:
         """Take up a workload. Return the results of its first call, and its memory traffic."""
-        self.contender.library.set_num_threads(threads)
-        self.workload = WORKLOADS[group, name]
-        self.call = self.contender.prepare(self.workload)
+        self.workload, self.threads = WORKLOADS[group, name], threads
+        self.call = self.contender.prepare(self.workload, threads)
         self.timer, self.loops = bare_timer(self.call), 1
         results = self.call.run()
         for case in self.workload.case.witnesses():
-            results += self.contender.prepare(dataclasses.replace(self.workload, case=case)).run()
+            witness = dataclasses.replace(self.workload, case=case)
+            results += self.contender.prepare(witness, threads).run()
         return list(map(np.asarray, results)), self.call.traffic()
 
     def round(self) -> float:
@@ -82,7 +82,7 @@ class Worker:
 
     def extra_memory(self) -> int:
         """Return the peak of resident bytes in a first call, beyond its arguments and results."""
-        call = self.contender.prepare(self.workload)
+        call = self.contender.prepare(self.workload, self.threads)
         results, grown = peak_growth(lambda: self.contender.run_cold(call))
         first = [np.asarray(result) for result in results]
         # A result that moves between calls is one that the call allocates.

@@ -2,8 +2,17 @@
 
 import re
 
-from benchmarks.case import Group, Workload
-from benchmarks.workloads import convolution, linear, losses, planes, pointwise, tiny, training
+from benchmarks.case import ONNX_RUNTIME, Group, Workload
+from benchmarks.workloads import (
+    convolution,
+    frozen,
+    linear,
+    losses,
+    planes,
+    pointwise,
+    tiny,
+    training,
+)
 
 GROUPS = [
     Group("conv3x3", "3x3 convolution", 2.0, convolution.THREE_BY_THREE),
@@ -15,6 +24,7 @@ GROUPS = [
     Group("planes", "Planes", 3.0, planes.CASES),
     Group("tiny", "Tiny calls", 4.0, tiny.CASES),
     Group("training", "Training step", 2.0, training.CASES),
+    Group("frozen", "Frozen, vs ONNX Runtime", 1.2, frozen.CASES, ONNX_RUNTIME),
 ]
 WORKLOADS = {
     (workload.group.key, workload.name): workload

@@ -1,10 +1,17 @@
 """Turns a graph whose weights are constants into a function."""
 
-from collections.abc import Callable, Sequence
+import numpy as np
 
-from thnn._typing import Array
+from thnn.graph._folding import folded
 from thnn.graph._form import Graph
+from thnn.graph._packing import packed
+from thnn.graph._runner import Runner
 
 
-def prepare(graph: Graph) -> Callable[[Sequence[Array]], list[Array]]:
-    return graph.pruned().evaluate
+def optimized(graph: Graph) -> Graph:
+    with np.errstate(all="ignore"):
+        return packed(folded(graph.pruned()))
+
+
+def prepare(graph: Graph) -> Runner:
+    return Runner(optimized(graph))
