@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import onnxruntime
 import pytest
 from safetensors.numpy import load_file
 
@@ -85,6 +86,28 @@ def test_models_keep_what_they_share_through_a_change_of_type(command):
     assert np.shares_memory(first.weight, second.weight)
 
 
+def in_onnx_runtime(path, *inputs):
+    session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
+    return session.run(None, {x.name: y for x, y in zip(session.get_inputs(), inputs, strict=True)})
+
+
+def test_onnx_takes_any_batch(command, net):
+    command("convert checkpoint.t7 net.onnx --input-shape 1,3,8,8")
+    x = signed(0, 3, 3, 8, 8).astype(np.float32)
+    (output,) = in_onnx_runtime("net.onnx", x)
+    assert_close(output, net.forward(x))
+
+
+def test_onnx_of_a_float64_model_with_tokens_and_a_table(command):
+    inputs = nn.ParallelTable().add(nn.LookupTable(9, 4)).add(nn.Identity())
+    t7.save("tokens.t7", nn.Sequential().add(inputs).add(nn.CSubTable()))
+    command("convert tokens.t7 net.onnx --input-shape 2:int --input-shape 2,4")
+    tokens, state = np.array([8, 3]), signed(0, 2, 4).astype(np.float32)
+    (output,) = in_onnx_runtime("net.onnx", tokens, state)
+    assert output.dtype == np.float32
+    assert_close(output, inputs.get(0).weight[tokens] - state)
+
+
 @pytest.mark.parametrize(
     ("line", "message"),
     [
@@ -94,14 +117,21 @@ def test_models_keep_what_they_share_through_a_change_of_type(command):
         ("net.t7 absent/out.t7", "absent/out.t7: No such file"),
         ("checkpoint.t7 out.npz --select epoch", "no tensors"),
         ("checkpoint.t7 out.t7 --select losses --dtype float32", "holds no model"),
+        ("net.t7 out.onnx", "needs --input-shape"),
+        ("net.t7 out.npz --input-shape 3", "is for .onnx"),
+        ("net.t7 out.onnx --input-shape 1,3,8,8 --dtype float64", "is float32"),
+        ("net.t7 out.onnx --input-shape 1,3,9,9", "layer 3: "),
+        ("strange.t7 out.onnx --input-shape 2", "layer 1: nn.Strange"),
+        ("noise.t7 out.onnx --input-shape 2", "nn.Dropout"),
         ("repeats.t7 out.npz", "repeats a few values"),
         ("net.t7 out.safetensors", "pip install 'thnn[safetensors]'"),
     ],
 )
-def test_a_refusal_changes_no_file(command, net, monkeypatch, line, message):
+def test_a_refusal_changes_no_file(command, net, strange, monkeypatch, line, message):
     monkeypatch.setitem(sys.modules, "safetensors.numpy", None)
     Path("link.t7").symlink_to("net.t7")
     t7.save("repeats.t7", np.broadcast_to(np.ones(1), (1 << 20, 1 << 20)))
+    t7.save("noise.t7", nn.Dropout(stochasticInference=True))
     before = {path: path.read_bytes() for path in Path().iterdir()}
     assert message in command.error(f"convert {line}")
     assert {path: path.read_bytes() for path in Path().iterdir()} == before

@@ -1,6 +1,7 @@
 """`thnn run` on arrays."""
 
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -21,6 +22,23 @@ def test_finds_the_model_and_evaluates(command, net, x, file):
     assert command(f"run {file} x.npy -o y.npy") == ""
     assert np.load("y.npy").dtype == np.float32
     assert_close(np.load("y.npy"), net.forward(x))
+
+
+@pytest.mark.parametrize(("options", "count"), [("", 1), ("--train-mode", 0), ("--layer 3", 0)])
+def test_freezes_once_unless_it_needs_the_layers(command, net, x, monkeypatch, options, count):
+    monkeypatch.setattr(nn, "freeze", Mock(wraps=nn.freeze))
+    np.save("single.npy", x[:1])
+    assert command.attempt(f"run net.t7 x.npy single.npy -o out {options}")[0] == 0
+    assert nn.freeze.call_count == count
+
+
+def test_a_random_layer_gives_each_input_the_same_draw(command, x):
+    t7.save("noise.t7", layer := nn.Dropout(stochasticInference=True))
+    np.save("again.npy", x)
+    assert command.attempt("run noise.t7 x.npy again.npy -o out --seed 3")[0] == 0
+    thnn.manual_seed(3)
+    assert_close(np.load("out/x.npy"), layer.forward(x))
+    assert_close(np.load("out/again.npy"), layer.output)
 
 
 def test_dtype(command, net, x):

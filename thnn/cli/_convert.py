@@ -1,4 +1,4 @@
-"""Write a checkpoint's tensors for another framework, or a clean copy for a CPU."""
+"""Write a checkpoint's tensors or model for another framework, or a clean copy for a CPU."""
 
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from thnn import t7
+from thnn import onnx, t7
 from thnn._typing import Array
 from thnn.cli import _arrays, _options
 from thnn.cli._contents import DEEPEST, ROOT, Contents, Entry
 from thnn.cli._errors import CommandError
-from thnn.cli._model import blaming, retype
+from thnn.cli._model import blaming, prepare, replaying, retype
 
 # A tensor with a stride of 0 takes no room in a .t7 file, and its full size in any other.
 MOST_REPEATED = 1 << 28
@@ -24,12 +24,20 @@ def add_arguments(parser: ArgumentParser) -> None:
         "output", type=Path, metavar="OUT", help=f"a name that ends in one of {' '.join(WRITERS)}"
     )
     _options.add_dtype(parser, "the type to write real numbers in")
+    _options.add_input_shape(parser, "the input of a .onnx file")
 
 
 def execute(arguments: Namespace) -> None:
     output = arguments.output
     if not (write := WRITERS.get(output.suffix.lower())):
         raise CommandError(f"{output}: expected a name that ends in one of {' '.join(WRITERS)}")
+    if write is not write_onnx:
+        if arguments.input_shape:
+            raise CommandError("--input-shape is for .onnx files")
+    elif not arguments.input_shape:
+        raise CommandError("a .onnx file needs --input-shape, such as 1,3,224,224")
+    elif arguments.dtype == "float64":
+        raise CommandError("a .onnx file is float32, since ONNX Runtime has no float64 convolution")
     _options.protect([arguments.file], [output])
     contents = Contents(arguments.file)
     write(contents, contents.find(arguments.select), arguments)
@@ -67,8 +75,16 @@ def write_t7(contents: Contents, top: Entry, arguments: Namespace) -> None:
         t7.save(arguments.output, top.value)
 
 
+def write_onnx(contents: Contents, top: Entry, arguments: Namespace) -> None:
+    model = contents.model(top)
+    example = _options.example(arguments.input_shape, prepare(model, "float32"))
+    with blaming(model), replaying(model, example):
+        onnx.export(model.value, example, arguments.output)
+
+
 WRITERS: dict[str, Callable[[Contents, Entry, Namespace], None]] = {
     ".npz": write_npz,
+    ".onnx": write_onnx,
     ".safetensors": write_safetensors,
     ".t7": write_t7,
 }

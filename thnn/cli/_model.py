@@ -55,6 +55,18 @@ def blaming(model: Entry) -> Iterator[None]:
         raise kind(place + cause) from error
 
 
+@contextmanager
+def replaying(model: Entry, input: Any) -> Iterator[None]:
+    """Work on a copy of a model fails in layers that `blaming` cannot place: let the model fail."""
+    try:
+        yield
+    except MemoryError:
+        raise
+    except Exception:
+        model.value.forward(input)
+        raise
+
+
 def retype(model: Entry, dtype: str | None, cache: dict[Any, Any] | None = None) -> np.dtype[Any]:
     """Give a whole model one type, by default the widest of its weights, and return that."""
     if dtype is None:

@@ -15,7 +15,7 @@ from thnn.cli import _arrays
 from thnn.cli._contents import Contents, Entry, layers
 from thnn.cli._errors import CommandError
 from thnn.cli._images import Coding, is_image
-from thnn.cli._model import blaming, mapped, prepare, watch
+from thnn.cli._model import blaming, mapped, prepare, replaying, watch
 
 Forward = Callable[[Any], Any]
 
@@ -60,6 +60,19 @@ def until(model: Entry, layer: Entry) -> Forward:
     return forward
 
 
+def frozen(model: Entry) -> Forward:
+    """Freeze a model when its first input comes."""
+    compiled: Forward | None = None
+
+    def forward(input: Any) -> Any:
+        nonlocal compiled
+        with replaying(model, input):
+            compiled = compiled or nn.freeze(model.value, input)
+            return compiled(input)
+
+    return forward
+
+
 def unbatched(output: Array) -> Array:
     # View and Reshape may have dropped a batch axis of length 1 already.
     return output[0] if output.ndim > 1 and len(output) == 1 else output
@@ -72,10 +85,18 @@ class Runner:
         self.model, layer = locate(Contents(arguments.file), arguments.select, arguments.layer)
         self.batch, self.seed, self.coding = arguments.batch, arguments.seed, coding
         self.dtype = prepare(self.model, arguments.dtype, arguments.train_mode)
-        self.forward: Forward = until(self.model, layer) if layer else self.model.value.forward
+        if layer:
+            self.forward = until(self.model, layer)
+        elif arguments.train_mode:
+            self.forward = self.model.value.forward
+        else:
+            self.forward = frozen(self.model)
 
-        self.modules = [x.value for x in self.model.reach() if isinstance(x.value, nn.Module)]
-        planes = (x.nInputPlane for x in self.modules if hasattr(x, "nInputPlane"))
+        modules = [x.value for x in self.model.reach() if isinstance(x.value, nn.Module)]
+        for module in modules:
+            if hasattr(module, "remember_states"):  # torch-rnn's go on from the last sequence
+                vars(module)["remember_states"] = False
+        planes = (x.nInputPlane for x in modules if hasattr(x, "nInputPlane"))
         coding.channels = coding.channels or ("gray" if next(planes, 3) == 1 else "rgb")
 
     def process(self, source: Path) -> Any:
