@@ -97,6 +97,11 @@ def test_a_batch_of_one_stays_a_batch(export, flatten):
     assert_exported(exported, model, signed(0, 1, 2, 4, 4))
 
 
+def test_a_batch_of_one_may_give_infinities(export):
+    exported = export(chain(nn.View(3), nn.Log()), np.array([[[0.0, -1, 1]]]))
+    assert exported.outputs == {"output": ["batch", 3]}
+
+
 def test_a_lone_sample_that_means_something_else_stays_fixed(export):
     model, x = chain(nn.View(6), nn.Narrow(0, 1, -1), nn.Sum(-1)), signed(0, 1, 2, 3)
     exported = export(model, x)
@@ -223,3 +228,10 @@ def test_bad_examples(export, example, error, message):
 def test_bad_models(export, model):
     with pytest.raises(TypeError, match=r"expected a module of thnn\.nn"):
         export(model, np.zeros(2))
+
+
+def test_nothing_to_compute_is_refused(export):
+    with pytest.raises(ValueError, match=r"input has shape \(0, 3\)"):
+        export(nn.Linear(3, 2), np.zeros((0, 3)))
+    with pytest.raises(ValueError, match="returns no array"):
+        export(nn.Identity(), [])

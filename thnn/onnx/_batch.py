@@ -39,10 +39,10 @@ def with_any_batch(build: Builder, names: Sequence[str], example: Sequence[Array
         except (ValueError, IndexError, TypeError):  # the model refuses the size
             continue
         general = merged(nets | {size: net}, carrier)
-        if general is None and size == 1:
-            general = merged(nets, carrier)
-            if general and not repeats(graph.evaluate(example), graphs[2].evaluate(batches[2])):
-                continue
+        if general is None and size == 1:  # at which View and Reshape drop the batch axis
+            alone, paired = graph.evaluate(example), graphs[2].evaluate(batches[2])
+            if len(alone) == len(paired) and all(map(repeats, alone, paired)):
+                general = merged(nets, carrier)
         if general and any(BATCH in port.shape for port in general.outputs):
             return general
         fallback = fallback or general  # a loss, unless this was a table's rows and not a batch
@@ -65,17 +65,12 @@ def resized(example: Sequence[Array], carriers: Sequence[int], size: int) -> lis
     return [x[np.arange(size) % len(x)] if i in carriers else x for i, x in enumerate(example)]
 
 
-def repeats(alone: Sequence[Array], twice: Sequence[Array]) -> bool:
-    """Whether a sample gives the same results alone as in a pair, but for axes of length 1.
-
-    Given a batch of one, View and Reshape drop the batch axis, so that the nets differ.
-    """
-    return len(alone) == len(twice) and all(
-        pair.shape[:1] == (2,)
-        and pair[0].squeeze().shape == one.squeeze().shape
-        and np.allclose(pair[0].squeeze(), one.squeeze(), 0, 1e-4 * np.abs(one).max(initial=0))
-        for one, pair in zip(alone, twice, strict=True)
-    )
+def repeats(alone: Array, pair: Array) -> bool:
+    """Whether a sample gave the same result alone as in a pair, but for axes of length 1."""
+    if pair.shape[:1] != (2,) or pair[0].squeeze().shape != alone.squeeze().shape:
+        return False
+    bound = 1e-4 * np.abs(alone[np.isfinite(alone)]).max(initial=0)
+    return np.allclose(pair[0].squeeze(), alone.squeeze(), 0, bound, equal_nan=True)
 
 
 def merged(nets: dict[int, Net], carrier: str) -> Net | None:

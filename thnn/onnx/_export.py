@@ -26,6 +26,10 @@ def export(model: Any, example: Any, path: str | os.PathLike[str]) -> None:
     except ModuleNotFoundError as error:
         message = f"ONNX export needs the onnx package ({error}): pip install 'thnn[onnx]'"
         raise ModuleNotFoundError(message, name=error.name) from None
-    data = serialize(with_any_batch(*source_of(model, example)))
+    build, names, arrays = source_of(model, example)
+    for name, array in zip(names, arrays, strict=True):
+        if not array.size:
+            raise ValueError(f"the example's {name} has shape {array.shape}, expected no 0 in it")
+    data = serialize(with_any_batch(build, names, arrays))
     with replacing(path) as file:
         file.write(data)

@@ -41,7 +41,9 @@ class Constant:
         return (
             isinstance(other, Constant)
             and hash(self) == hash(other)
-            and np.array_equal(self.array, other.array, equal_nan=True)
+            and (
+                self.array is other.array or np.array_equal(self.array, other.array, equal_nan=True)
+            )
         )
 
 

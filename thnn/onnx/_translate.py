@@ -31,6 +31,8 @@ def numbered(stem: str, count: int) -> list[str]:
 
 def translate(graph: Graph, input_names: Sequence[str]) -> Net:
     graph, net = graph.pruned(), Net()
+    if not graph.outputs:
+        raise ValueError("cannot export a model that returns no array")
     require_translations(graph)
     known: dict[Value, Tensor] = {}
     for value, name in zip(graph.inputs, input_names, strict=True):
