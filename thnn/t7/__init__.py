@@ -1,6 +1,6 @@
 """Torch7's `.t7` files: tables, tensors and whole models, read without running their code."""
 
-from thnn.t7 import _legacy  # noqa: F401 (it registers its classes)
+from thnn.t7 import _legacy, _lowering  # noqa: F401 (they register classes and their rules)
 from thnn.t7._format import FormatError
 from thnn.t7._load import load
 from thnn.t7._placeholders import LuaFunction, TableKey, UnknownModule, UnknownObject

@@ -20,7 +20,7 @@ def sequential(m: nn.Sequential, x: Any, scope: Scope) -> Any:
 
 @lowers(nn.LayerNormalization, composite=True)
 def layer_normalization(m: nn.LayerNormalization, x: Traced, scope: Scope) -> Any:
-    m.updateOutput(x.array.copy())  # puts right a setting that Torch7 stored
+    m.updateOutput(arrays(x))  # puts right a setting that Torch7 stored
     return sequential(m, x, scope)
 
 

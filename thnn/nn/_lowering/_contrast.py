@@ -5,7 +5,7 @@ from typing import Any
 from thnn import nn, ops
 from thnn.nn._contrast import Smoothing
 from thnn.nn._lowering._rules import lowers
-from thnn.nn._lowering._traced import Traced
+from thnn.nn._lowering._traced import Traced, arrays
 from thnn.nn._lowering._walk import Scope
 
 
@@ -16,13 +16,13 @@ def smoothed(m: Smoothing, x: Traced, scope: Scope) -> Any:
 
 @lowers(nn.SpatialSubtractiveNormalization, composite=True)
 def subtractive(m: nn.SpatialSubtractiveNormalization, x: Traced, scope: Scope) -> Any:
-    output = m.updateOutput(x.array)
+    output = m.updateOutput(arrays(x))
     return (x - smoothed(m, x, scope) / m.coef).settled(output)
 
 
 @lowers(nn.SpatialDivisiveNormalization, composite=True)
 def divisive(m: nn.SpatialDivisiveNormalization, x: Traced, scope: Scope) -> Any:
-    output = m.updateOutput(x.array)
+    output = m.updateOutput(arrays(x))
     deviations = ops.sqrt(smoothed(m, ops.square(x), scope)) / m.coef
     return (x / scope.part(m.thresholder, "thresholder", deviations)).settled(output)
 

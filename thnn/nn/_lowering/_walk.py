@@ -70,6 +70,7 @@ class Walk:
         self.model, self.recording = model, Recording()
         self.links = list(links(model))
         self.lowered: list[Module] = []
+        self.outputs: dict[int, Any] = {}  # the latest of each module, by its id
 
     def visit(self, module: Module, path: str, input: Any) -> Any:
         outer, self.recording.path = self.recording.path, path
@@ -81,7 +82,7 @@ class Walk:
             self.lowered.append(module)
         else:
             output = self.layer(module, rule, input)
-        self.recording.path = outer
+        self.recording.path, self.outputs[id(module)] = outer, output
         return output
 
     def layer(self, module: Module, rule: Rule, input: Any) -> Any:
@@ -130,6 +131,13 @@ class Scope(NamedTuple):
         except Exception as error:
             Whereabouts.of(error, child, [arrays(input)]).report(error, self.module, index)
             raise
+
+    def last_output(self, inner: Module) -> Any:
+        """Return what stands for `inner.output`."""
+        if id(inner) not in self.walk.outputs:
+            title = f"{self.path} ({typename(self.module)})"
+            raise Irregular(f"{title} reads the output of a {typename(inner)} that is not lowered")
+        return self.walk.outputs[id(inner)]
 
     def part(self, part: Module, name: str, input: Any) -> Any:
         return self.walk.visit(part, f"{self.path}.{name}", input)
