@@ -154,6 +154,25 @@ def test_none_leaves_an_output_out():
         assert program.gradients["w"].tolist() == dw
 
 
+def test_gradients_made_in_place_reach_the_right_parameters():
+    x, (a, b, c) = L.variable("x"), (L.parameter(name, [1, 1]) for name in "abc")
+    program = compile([a * x, (b + c) * x], {"x": 2}, input_gradients=False)
+    program.forward(x=[2, 3])
+    first, second = [[1, 1], None], [None, [5, 5]]
+    for seeds in first, first, second, second, first, second, first:
+        program.backward(seeds)
+        expected = [2, 3, 0, 0, 0, 0] if seeds is first else [0, 0, 10, 15, 10, 15]
+        assert program.flat_gradients.tolist() == expected
+
+
+def test_weight_gradients_need_no_memory_of_their_own():
+    with L.named("wide"):
+        program = compile(L.fully_connected(L.variable("x"), num_hidden=256), {"x": (1, 256)})
+    program.forward(x=np.ones((1, 256)))
+    program.backward()
+    assert program._differentiator._backward_arena.size < program.flat_gradients.nbytes / 50
+
+
 def test_gradients_that_nobody_wants_are_not_computed():
     calls = []
     spy = define_op(lambda x: x, lambda dy, *_: calls.append(1) or dy, shape=lambda x: x)

@@ -3,9 +3,11 @@
 import numpy as np
 import pytest
 
-from tests.graph.eager import assert_like_eager
+from tests.graph.eager import assert_like_eager, assert_same
 from tests.support import signed
-from thnn import ops
+from thnn import layers, manual_seed, ops
+from thnn.autograd import vjp
+from thnn.graph import compile
 
 
 def halves_swapped(a, b):
@@ -75,3 +77,20 @@ def test_like_eager(seed, dtype):
     side = 2 + seed % 9
     arrays = [signed(seed + n, side, side).astype(dtype) for n in range(3)]
     assert_like_eager(random_function(seed), arrays, dtype)
+
+
+@pytest.mark.parametrize("seed", range(40, 70))
+def test_parameters_get_the_eager_gradients_from_any_outputs(seed):
+    function, random = random_function(seed), np.random.default_rng(seed)
+    arrays = {name: signed(seed + n, 4, 4) for n, name in enumerate("abc")}
+    program = compile(function(*map(layers.parameter, arrays, arrays.values())), dtype=np.float64)
+    manual_seed(seed)
+    outputs, pullback = vjp(function, *arrays.values())
+    manual_seed(seed)
+    assert_same(program.forward(), outputs)
+    for _ in range(4):
+        chosen = random.random(len(outputs)) < 0.6
+        for _ in range(2):
+            seeds = [random.standard_normal((4, 4)) if each else None for each in chosen]
+            program.backward(seeds)
+            assert_same([program.gradients[name] for name in arrays], pullback(seeds))

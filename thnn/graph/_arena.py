@@ -9,7 +9,7 @@ there.
 import bisect
 import math
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -31,6 +31,7 @@ class Buffer:
     released: list["Buffer"]  # since the buffer before this one was made
     array: Callable[[], Array | None]  # a weak reference to the latest run's
     offset: int | None = None  # None for one that outlives the run, and so lies elsewhere
+    home: Array | None = None  # the caller's memory, if it lies there
 
     @property
     def size(self) -> int:
@@ -81,10 +82,13 @@ class Arena:
 
     Arrays that outlive a run stay outside the block, unless the arena is `lasting`: then the caller
     means to drop them before the next run.
+
+    If the computation returns a list whose first arrays are to be copied to `homes`, those that can
+    be are made there in the first place.
     """
 
-    def __init__(self, *, lasting: bool = False) -> None:
-        self._lasting = lasting
+    def __init__(self, *, lasting: bool = False, homes: Sequence[Array] = ()) -> None:
+        self._lasting, self._homes = lasting, homes
         self._block: Block | None = None
         self._start = 0  # of the block's first whole cache line
         self._buffers: list[Buffer] = []
@@ -116,6 +120,7 @@ class Arena:
             _memory.pool.allocate = outer
 
         if planning:
+            self._house(outcome)
             self._plan()
         elif next(self._pending, None) is not None:
             self._block = None
@@ -129,6 +134,16 @@ class Arena:
         self._buffers.append(buffer)
         return array
 
+    def _house(self, results: Any) -> None:
+        living = {id(array): b for b in self._buffers if (array := b.array()) is not None}
+        for position, home in enumerate(self._homes):
+            result = results[position]
+            if result is None or result.dtype != home.dtype or not result.flags.c_contiguous:
+                continue
+            buffer = living.get(id(result if result.base is None else result.base))
+            if buffer is not None and math.prod(buffer.shape) == home.size:
+                buffer.home = home.reshape(buffer.shape)
+
     def _plan(self) -> None:
         space = Space()
         placed: set[Buffer] = set()
@@ -137,7 +152,7 @@ class Arena:
                 if former.offset is not None:
                     placed.remove(former)
                     space.give_back(former.offset, former.offset + former.size)
-            if self._lasting or buffer.array() is None:
+            if buffer.home is None and (self._lasting or buffer.array() is None):
                 buffer.offset = space.take(buffer.size)
                 placed.add(buffer)
             buffer.array = lambda: None
@@ -154,6 +169,8 @@ class Arena:
             or not all_gone(buffer.released)
         ):
             self._block = None
+        elif buffer.home is not None:
+            return buffer.home
         elif self._block is not None and buffer.offset is not None:
             array: Array = np.ndarray(shape, dtype, self._block, self._start + buffer.offset)
             buffer.array = weakref.ref(array)

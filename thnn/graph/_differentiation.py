@@ -1,21 +1,28 @@
 """Runs a graph forward and back, with autograd's sweep over a tape that is laid out once."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+
+import numpy as np
 
 from thnn._typing import Array
 from thnn.autograd import _trace
 from thnn.graph._arena import Arena
 from thnn.graph._form import Graph, Value
 from thnn.graph._runner import Schedule
-from thnn.ops._memory import converted
+from thnn.graph._store import Store
+from thnn.ops._memory import converted, zeros
 from thnn.ops._op import Backward
 
 
 class Differentiator:
-    """Finds the gradients of some of a graph's inputs, and does no work for the others."""
+    """Finds the gradients of the inputs that are named in `store` or `reported`, and no others."""
 
-    def __init__(self, graph: Graph, schedule: Schedule, wanted: Iterable[Value]) -> None:
-        self._schedule, self._outputs, self._wanted = schedule, graph.outputs, list(wanted)
+    def __init__(
+        self, graph: Graph, schedule: Schedule, store: Store, reported: Sequence[Value]
+    ) -> None:
+        self._schedule, self._outputs = schedule, graph.outputs
+        self._store, self._reported = store, reported
+        self._wanted = [*(value for value in graph.inputs if value.name in store), *reported]
         self._slots = {v: _trace.Slot(i, v.shape, v.dtype) for v, i in schedule.register.items()}
         self._layouts = {}
         traced = set(self._wanted)
@@ -29,7 +36,8 @@ class Differentiator:
                 self._layouts[number] = f"node {step.name}", inputs, outputs
                 traced.update(step.outputs)
         self._tape: list[_trace.Step] = []
-        self._forward_arena, self._backward_arena = Arena(lasting=True), Arena(lasting=True)
+        self._forward_arena = Arena(lasting=True)
+        self._backward_arena = Arena(lasting=True, homes=list(store.values()))
 
     def forward(self, arrays: Sequence[Array]) -> list[Array]:
         """Return the outputs, which the caller must not write to, and drop before the next call."""
@@ -42,9 +50,27 @@ class Differentiator:
                 self._tape.append(_trace.Step(name, backward, inputs, results, several))
         return outputs
 
-    def backward(self, seeds: Sequence[Array | None]) -> list[Array | None]:
-        """Return the gradients on the same terms, with None for zeros. A seed may be None too."""
-        return self._backward_arena.run(self._sweep, seeds)
+    def backward(self, seeds: Sequence[Array | None]) -> dict[str, Array]:
+        """Fill the store, and return the reported gradients. A seed of None stands for zeros."""
+        found = self._backward_arena.run(self._sweep, [self._detached(seed) for seed in seeds])
+        stored, reported = found[: len(self._store)], found[len(self._store) :]
+        results = {
+            value.name: zeros(value.shape, value.dtype) if gradient is None else converted(gradient)
+            for value, gradient in zip(self._reported, reported, strict=True)
+        }
+        homes = self._store.values()
+        for home, gradient in zip(homes, list(map(self._detached, stored, homes)), strict=True):
+            home[...] = 0 if gradient is None else gradient  # NumPy skips a copy onto itself
+        return results
+
+    def _detached(self, array: Array | None, home: Array | None = None) -> Array | None:
+        """Copy an array that lies in the store, where it could be overwritten, unless at `home`.
+
+        A sweep from other seeds may follow the same plan, and yet make other gradients.
+        """
+        if array is None or (home is not None and np.may_share_memory(array, home)):
+            return array
+        return converted(array) if np.may_share_memory(array, self._store.flat) else array
 
     def _sweep(self, seeds: Sequence[Array | None]) -> list[Array | None]:
         gradients: dict[int, Array] = {}

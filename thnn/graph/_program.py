@@ -18,7 +18,7 @@ from thnn.graph._runner import Schedule
 from thnn.graph._store import Store, fitting, read_npz, write_npz
 from thnn.layers._symbol import Symbol, updated_by
 from thnn.layers._table import call_text, table
-from thnn.ops._memory import converted, empty
+from thnn.ops._memory import converted
 from thnn.ops._op import Shape
 from thnn.ops._rules import Integers
 
@@ -81,9 +81,9 @@ class Program:
                 array[...] = variable._initial(array.shape)
 
         self._updated = [v.name for step in graph.steps for v in updates(step) if v in inputs]
-        self._reported = [v for v in inputs if input_gradients and v.dtype.kind == "f"]
+        reported = [v for v in inputs if input_gradients and v.dtype.kind == "f"]
         self._schedule, self._arena = Schedule(graph), Arena(lasting=True)
-        self._differentiator = Differentiator(graph, self._schedule, trained + self._reported)
+        self._differentiator = Differentiator(graph, self._schedule, self._gradients, reported)
         # A forward pass that can be repeated keeps nothing for `backward` until that is called.
         self._recording = not all(map(is_repeatable, graph.steps))
         self._forwarded = False
@@ -166,11 +166,7 @@ class Program:
             if not self._recording:
                 self._recording, self._arena = True, Arena()
                 self._differentiator.forward(self._arguments)
-            results = {value.name: empty(value.shape, value.dtype) for value in self._reported}
-            fill(
-                [*self._gradients.values(), *results.values()], self._differentiator.backward(seeds)
-            )
-        return results
+            return self._differentiator.backward(seeds)
 
     def _seeds(self, grad_output: Any) -> list[Array | None]:
         shapes = self.output_shapes
@@ -250,8 +246,3 @@ def admitted(name: str, given: ArrayLike, target: Array) -> Array:
                 "give its dtype to compile, in dtypes"
             )
     return array
-
-
-def fill(targets: Sequence[Array], gradients: Sequence[Array | None]) -> None:
-    for target, gradient in zip(targets, gradients, strict=True):
-        target[...] = 0 if gradient is None else gradient
