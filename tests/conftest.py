@@ -9,6 +9,7 @@ from hypothesis import HealthCheck, settings
 
 pytest.register_assert_rewrite("tests.support", "tests.graph.eager", "tests.routines.harness")
 
+import thnn  # noqa: E402
 from tests.support import ISAS, using_isa  # noqa: E402
 
 quick = settings(
@@ -21,6 +22,10 @@ quick = settings(
 settings.register_profile("quick", quick)
 settings.register_profile("thorough", quick, max_examples=300, derandomize=False)
 settings.load_profile("quick")
+
+
+def pytest_terminal_summary(terminalreporter):
+    terminalreporter.write_line(f"tested {', '.join(ISAS)} from {thnn.build_info()['compiler']}")
 
 
 @pytest.fixture(params=ISAS)

@@ -10,11 +10,18 @@ from pathlib import Path
 import numpy as np
 
 import thnn
+from tests.emulator import Emulator
+from thnn.backend import _runtime
 
 ROOT = Path(__file__).resolve().parent.parent
 LIBRARY_PATH = next(Path(thnn.get_library_dir()).glob("libthnn.*"))
-LIBRARY = ctypes.CDLL(str(LIBRARY_PATH))
-LIBRARY.thnn_private_use_isa.restype = ctypes.c_bool
+if "THNN_EMULATOR" in os.environ:
+    LIBRARY = Emulator(os.environ["THNN_EMULATOR"])
+    LIBRARY.stand_in_for_backend()
+else:
+    # Through the extension, to reach the library that it uses even if another was preloaded.
+    LIBRARY = ctypes.CDLL(_runtime.__file__)
+    LIBRARY.thnn_private_use_isa.restype = ctypes.c_bool
 DEFAULT_ISA = thnn.build_info()["isa"]
 TOLERANCE = {"float64": 1e-10, "float32": 1e-4, "int64": 0}
 
@@ -68,6 +75,13 @@ def python(code, **environment):
         timeout=300,
         check=False,
     )
+
+
+def printed(code, **environment):
+    """Return the words that code prints in a new interpreter, where it must succeed."""
+    process = python(code, **environment)
+    assert process.returncode == 0, process.stderr
+    return process.stdout.split()
 
 
 def assert_close(got, expected, name="result"):

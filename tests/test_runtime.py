@@ -6,15 +6,9 @@ from pathlib import Path
 import pytest
 
 import thnn
-from tests.support import ISAS, ROOT, python, using_threads
+from tests.support import ISAS, ROOT, printed, python, using_threads
 
 OPENMP = thnn.build_info()["openmp"]
-
-
-def printed(code, **environment):
-    process = python(code, **environment)
-    assert process.returncode == 0, process.stderr
-    return process.stdout.split()
 
 
 def granted(count):
@@ -52,33 +46,6 @@ def test_a_bad_thread_count_changes_nothing(count, error):
 def test_omp_num_threads_is_the_default(count):
     code = "import thnn; print(thnn.get_num_threads())"
     assert printed(code, OMP_NUM_THREADS=str(count)) == [str(granted(count))]
-
-
-def test_threadpoolctl_limits_the_default():
-    code = """
-import thnn, threadpoolctl
-with threadpoolctl.threadpool_limits(2, "openmp"):
-    print(thnn.get_num_threads())
-print(thnn.get_num_threads())
-"""
-    assert printed(code, OMP_NUM_THREADS="5") == [str(granted(2)), str(granted(5))]
-
-
-def test_a_forked_child_runs_serially_instead_of_hanging():
-    code = """
-import os, signal, numpy as np, thnn
-thnn.set_num_threads(4)
-x = np.linspace(-3, 3, 1 << 21)
-parent, child = np.empty_like(x), np.empty_like(x)
-thnn.backend.Tanh_updateOutput(x, parent)
-if os.fork() == 0:
-    signal.alarm(60)
-    thnn.backend.Tanh_updateOutput(x, child)
-    print(thnn.get_num_threads(), np.array_equal(parent, child), flush=True)
-    os._exit(0)
-print(os.wait()[1], thnn.get_num_threads())
-"""
-    assert printed(code) == ["1", "True", "0", str(granted(4))]
 
 
 @pytest.mark.parametrize("name", ISAS)

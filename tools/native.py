@@ -1,4 +1,7 @@
-"""Builds ``libthnn``, the C library. It compiles in parallel, and only what is stale."""
+"""Builds ``libthnn``, the C library. It compiles in parallel, and only what is stale.
+
+``python -m tools.native LINK`` builds it alone, and makes LINK lead to its folder.
+"""
 
 import hashlib
 import os
@@ -146,4 +149,6 @@ class NativeBuild:
 
 
 if __name__ == "__main__":
-    print(NativeBuild().library())
+    link, folder = Path(sys.argv[1]), NativeBuild().library().parent
+    link.unlink(missing_ok=True)
+    link.symlink_to(folder)

@@ -1,11 +1,14 @@
 """Calls routines in every way that the contract allows, and checks that the ways agree."""
 
+import ctypes
+from contextlib import contextmanager
 from itertools import cycle
 from types import SimpleNamespace
 
 import numpy as np
 
 import thnn
+from tests.emulator import byte_bounds
 from tests.support import ISAS, assert_close, using_isa, using_threads
 from tools.headers import read_routines
 
@@ -13,6 +16,8 @@ ROUTINES = {routine.name: routine for routine in read_routines()}
 LAYOUTS = ("stepped", "transposed", "reversed", "narrowed", "dense")
 GUARD = 40
 FILLER = -54321
+PROCESS = ctypes.CDLL(None)
+SANITIZED = hasattr(PROCESS, "__asan_init")
 
 
 class Fenced:
@@ -50,6 +55,25 @@ class Fenced:
         return self.block.tobytes() == expected.tobytes()
 
 
+@contextmanager
+def off_limits(fences):
+    """Have AddressSanitizer, if it is there, report any access before or after the arrays."""
+    fences = [fence for fence in fences if fence.array.size] if SANITIZED else []
+    for fence in fences:
+        mark("__asan_poison_memory_region", fence.block)
+        mark("__asan_unpoison_memory_region", fence.array)
+    try:
+        yield
+    finally:
+        for fence in fences:
+            mark("__asan_unpoison_memory_region", fence.block)
+
+
+def mark(function, array):
+    begin, end = byte_bounds(array)
+    getattr(PROCESS, function)(ctypes.c_void_p(begin), ctypes.c_size_t(end - begin))
+
+
 def is_written(argument, given):
     if argument.ctype == "thnn_inplace":
         return bool(given["inplace"])
@@ -85,7 +109,8 @@ def call_once(name, given, dtype, layouts=("dense",), shaped=None):
             value = fences[key].array
         passed[key] = value
     assert given.keys() <= passed.keys()
-    assert getattr(thnn.backend, name)(**passed) is None
+    with off_limits(fences.values()):
+        assert getattr(thnn.backend, name)(**passed) is None
     for key, fence in fences.items():
         assert fence.fence_intact() if key in written else fence.untouched(), f"{name} spoilt {key}"
     return {key: np.array(passed[key]) for key in written}

@@ -15,6 +15,7 @@ from tests.routines.harness import (
     blank,
     call_once,
     is_written,
+    off_limits,
 )
 from tests.routines.recorded import CALLS
 from tests.routines.samples import EXTENSION_SAMPLES, empty_batch
@@ -70,7 +71,8 @@ class Trial:
         passed |= changes
         before = {key: v.tobytes() for key, v in changes.items() if isinstance(v, np.ndarray)}
         try:
-            getattr(thnn.backend, self.name)(**passed)
+            with off_limits(fences.values()):
+                getattr(thnn.backend, self.name)(**passed)
         except REFUSALS as error:
             assert str(error).startswith(f"{self.name}: ")
             assert all(fence.untouched() for fence in fences.values()), f"wrote before {error}"

@@ -1,0 +1,153 @@
+"""Calls from several threads at once, and beside other users of OpenMP."""
+
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from importlib.util import find_spec
+
+import numpy as np
+import pytest
+
+import thnn
+from tests.support import printed, signed, using_threads
+from thnn import backend
+
+CALLERS = 4
+with_openmp = pytest.mark.skipif(not thnn.build_info()["openmp"], reason="a serial build")
+
+
+@pytest.fixture(autouse=True)
+def frequent_switches():
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1e-5)
+    yield
+    sys.setswitchinterval(interval)
+
+
+def at_once(work):
+    """Return work(0), work(1) and so on, each computed on its own thread."""
+    start = threading.Barrier(CALLERS)
+
+    def begin(number):
+        start.wait()
+        return work(number)
+
+    with ThreadPoolExecutor(CALLERS) as pool:
+        return list(pool.map(begin, range(CALLERS)))
+
+
+def network(seed):
+    """Return the bits of a pass through several engines. Their work space depends on the seed."""
+    x, weight = signed(seed, 2, 16, 20 + seed, 20), signed(seed, 24, 16, 3, 3)
+    y, pooled, chances = thnn.Tensor(), thnn.Tensor(), thnn.Tensor()
+    backend.Convolution_updateOutput(x, y, weight, None, 1, 1, 1, 1)
+    backend.Tanh_updateOutput(y, y)
+    backend.SpatialMaxPooling_updateOutput(y, pooled, thnn.Tensor(dtype=int), 3, 3, 2, 2, 1, 1, 0)
+    backend.SoftMax_updateOutput(pooled, chances, 1)
+    backend.Convolution_accGradParameters(x, y, weight, None, 1, 1, 1, 1, 0.5)
+    return np.asarray(chances).tobytes(), weight.tobytes()
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_callers_do_not_disturb_each_other(threads):
+    alone = [{network(seed)} for seed in range(CALLERS)]
+    with using_threads(threads):
+        assert at_once(lambda seed: {network(seed) for _ in range(20)}) == alone
+
+
+def test_each_caller_gets_its_own_error():
+    def fail(number):
+        x, y = np.zeros(5000 + number), np.zeros(1)
+        for _ in range(500):
+            with pytest.raises(ValueError, match=rf"expected \({x.size},\)"):
+                backend.Tanh_updateOutput(x, y)
+
+    at_once(fail)
+
+
+def test_callers_of_one_generator_share_out_its_stream():
+    def slopes(generator):
+        x, noise = np.full(20_000, -1.0), np.empty(20_000)
+        backend.RReLU_updateOutput(x, thnn.Tensor(), noise, 0.1, 0.9, True, False, generator)
+        return noise.tobytes()
+
+    shared, alone = thnn.Generator(1), thnn.Generator(1)
+    drawn = at_once(lambda _: {slopes(shared) for _ in range(10)})
+    assert set().union(*drawn) == {slopes(alone) for _ in range(10 * CALLERS)}
+
+
+def test_a_tensor_may_be_resized_while_a_routine_uses_it():
+    # Blocks this large go back to the system when freed, so a stale pointer would be a crash.
+    code = """
+import sys, threading, numpy as np, thnn
+sys.setswitchinterval(1e-5)
+x, tensor, done = np.full(1 << 19, -2.0), thnn.Tensor(), threading.Event()
+changes = 0
+
+def resize():
+    global changes
+    while not done.is_set():
+        tensor.set_().resize_(x.size * (1 + changes % 2))
+        changes += 1
+
+thread = threading.Thread(target=resize, daemon=True)
+thread.start()
+overlapped = 0
+while overlapped < 100:
+    before = changes
+    thnn.backend.Abs_updateOutput(x, tensor)
+    thnn.backend.Abs_updateOutput(tensor, thnn.Tensor())
+    overlapped += changes > before + 1
+done.set()
+thread.join()
+thnn.backend.Abs_updateOutput(x, tensor)
+print(np.array_equal(tensor, -x))
+"""
+    assert printed(code, MALLOC_MMAP_THRESHOLD_="65536") == ["True"]
+
+
+@with_openmp
+@pytest.mark.skipif(sys.platform != "linux", reason="counts the threads in /proc")
+def test_threadpoolctl_limits_the_threads_that_start():
+    code = """
+import os, numpy as np, thnn, threadpoolctl
+x, before = np.zeros(1 << 20), len(os.listdir("/proc/self/task"))
+for limit in (1, 2, None):
+    with threadpoolctl.threadpool_limits(limit, "openmp"):
+        thnn.backend.Tanh_updateOutput(x, x)
+        print(thnn.get_num_threads(), len(os.listdir("/proc/self/task")) - before + 1)
+"""
+    assert printed(code, OMP_NUM_THREADS="5") == ["1", "1", "2", "2", "5", "5"]
+
+
+@with_openmp
+def test_a_forked_child_runs_serially_instead_of_hanging():
+    code = """
+import os, signal, numpy as np, thnn
+thnn.set_num_threads(4)
+x = np.linspace(-3, 3, 1 << 21)
+parent, child = np.empty_like(x), np.empty_like(x)
+thnn.backend.Tanh_updateOutput(x, parent)
+if os.fork() == 0:
+    signal.alarm(60)
+    thnn.backend.Tanh_updateOutput(x, child)
+    print(thnn.get_num_threads(), np.array_equal(parent, child), flush=True)
+    os._exit(0)
+print(os.wait()[1], thnn.get_num_threads())
+"""
+    assert printed(code) == ["1", "True", "0", "4"]
+
+
+@pytest.mark.skipif(not find_spec("torch"), reason="PyTorch is not installed")
+@pytest.mark.parametrize("order", ["torch, thnn", "thnn, torch"])
+def test_pytorch_shares_the_process(order):
+    code = f"""
+import {order}
+torch.manual_seed(0), torch.set_num_threads(2), thnn.set_num_threads(3)
+x, weight, y = torch.randn(4, 16, 32, 32), torch.randn(8, 16, 3, 3), torch.empty(4, 8, 30, 30)
+for _ in range(3):
+    thnn.backend.Convolution_updateOutput(x, y.zero_(), weight, None, 1, 0, 1, 1)
+    print(torch.allclose(y, torch.nn.functional.conv2d(x, weight), atol=1e-3))
+print(torch.get_num_threads())
+"""
+    assert printed(code) == ["True", "True", "True", "2"]
