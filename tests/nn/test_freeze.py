@@ -77,6 +77,15 @@ def test_new_shapes_are_planned_and_the_latest_are_kept(net, monkeypatch):
     assert [graph.inputs[0].shape[0] for graph in planned] == [*range(1, 10), 2, 0]
 
 
+def test_results_belong_to_the_caller():
+    model = fan(nn.Identity(), nn.Identity(), nn.View(-1), nn.Constant([1.0]), nn.Replicate(2))
+    x = signed(0, 2, 3)
+    frozen = nn.freeze(model, x)
+    arrays = [x, *frozen(x), *frozen(x)]
+    assert all(y.flags.writeable for y in arrays)
+    assert not any(np.shares_memory(a, b) for i, a in enumerate(arrays) for b in arrays[:i])
+
+
 def test_inputs_of_any_structure_and_strides():
     model = chain(nn.SelectTable("pair"), nn.CSubTable())
     input = {"spare": [[signed(0, 1)]], "pair": (signed(1, 3, 4).T, signed(2, 4, 6)[::-1, ::2])}

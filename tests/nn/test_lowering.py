@@ -43,10 +43,6 @@ def test_recorded_cases(name):
     case = CASES[name]
     data = recorded(case)
     model, input, kind = data["module"], data["input"], name.partition("/")[0]
-    if any(isinstance(module, t7.UnknownModule) for module in model.listModules()):
-        with pytest.raises(NotImplementedError, match="not a class of thnn"):
-            nn.freeze(model, input)
-        return
     # Planning on other numbers shows that nothing of the example stays in the graph.
     frozen = nn.freeze(model, input if kind in OPAQUE else mapped(np.zeros_like, input))
     thnn.manual_seed(0)
