@@ -23,7 +23,9 @@ def compiled(function, arrays, dtype, **options):
 
 
 def assert_same(actual, expected):
-    np.testing.assert_array_equal(actual, expected, strict=True)
+    a, b = np.asarray(actual), np.asarray(expected)
+    if (a.shape, a.dtype, a.tobytes()) != (b.shape, b.dtype, b.tobytes()):  # which is quicker
+        np.testing.assert_array_equal(a, b, strict=True)
 
 
 def assert_like_eager(function, arrays, dtype):
@@ -43,7 +45,10 @@ def assert_like_eager(function, arrays, dtype):
         for given, eager in zip(mine.values(), theirs, strict=True):
             assert_same(given, eager)
         if differentiate:
-            seeds = [signed(turn + n, *y.shape).astype(dtype) for n, y in enumerate(expected)]
+            seeds = [
+                np.resize(signed(turn + n, 1009).astype(dtype), y.shape)
+                for n, y in enumerate(expected)
+            ]
             gradients = program.backward(seeds)
             assert set(gradients) == {name for name, x in inputs.items() if x.dtype.kind == "f"}
             for name, eager in zip(inputs, pullback(seeds), strict=True):
