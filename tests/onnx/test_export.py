@@ -7,6 +7,9 @@ import thnn
 from tests.nn.test_lowering import CASES, OPAQUE, recorded
 from tests.onnx.runtime import Exported
 from tests.support import python, signed
+from tests.t7 import test_legacy_layers as legacy
+from tests.t7.stored import load_stored
+from tests.t7.test_lowering import TOKENS, language_model
 from tests.torch7 import dumps
 from thnn import layers, nn, ops
 from thnn.nn._lowering._nest import mapped
@@ -49,6 +52,20 @@ def test_recorded_cases(name, export):
     assert_exported(exported, model, input)
     if CASES[name]["path"].parent.name == "models":
         assert {shape[0] for shape in (exported.inputs | exported.outputs).values()} == {"batch"}
+
+
+@legacy.each(legacy.CASES)
+def test_classes_from_outside_nn(case, export):
+    layer = load_stored(case.name, **case.fields)
+    assert_exported(export(layer, mapped(np.zeros_like, case.input)), layer, case.input)
+
+
+def test_a_language_model_must_not_remember_its_state(export):
+    with pytest.raises(ValueError, match=r"modules\[1\] \(nn\.LSTM\).*remember_states to False"):
+        export(language_model(True), TOKENS)
+    exported = export(model := language_model(False), TOKENS)
+    assert exported.inputs == {"input": ["batch", 3]}
+    assert_exported(exported, model, TOKENS)
 
 
 def test_the_model_and_the_example_stay_as_they_were(export):

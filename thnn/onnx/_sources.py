@@ -10,11 +10,12 @@ from thnn.graph._binding import Binding, bind
 from thnn.graph._form import Graph
 from thnn.graph._program import Program
 from thnn.layers._symbol import Symbol, nodes_of, variables_of
+from thnn.nn._component import typename
 from thnn.nn._lowering import Irregular, snapshot, trace
 from thnn.nn._lowering._nest import as_array, leaves, mapped
 from thnn.nn._module import Module
 from thnn.onnx._batch import Builder
-from thnn.onnx._translate import numbered
+from thnn.onnx._translate import numbered, places
 
 
 class Source(NamedTuple):
@@ -47,11 +48,23 @@ def of_module(model: Module, example: Any) -> Source:
         remaining = iter(arrays)
         try:
             with np.errstate(all="ignore"):  # an example may well be zeros
-                return trace(model, mapped(lambda _: next(remaining), example)).graph
+                graph = trace(model, mapped(lambda _: next(remaining), example)).graph
         except Irregular as error:
             raise ValueError(f"cannot export the model: {error}") from None
+        require_stateless(model, graph)
+        return graph
 
     return Source(build, numbered("input", len(given)), given)
+
+
+def require_stateless(model: Module, graph: Graph) -> None:
+    """Give torch-rnn's users the remedy, since their checkpoints often have this setting on."""
+    kinds = {typename(m) for m in model.listModules() if getattr(m, "remember_states", False)}
+    if steps := [step for step in graph.steps if step.op.__name__ in kinds]:
+        raise ValueError(
+            f"cannot export {places(steps)}: an ONNX file keeps no state between calls. Set "
+            "remember_states to False, and each call starts from zeros"
+        )
 
 
 def by_name(example: Any, inputs: Sequence[str]) -> dict[str, Array]:

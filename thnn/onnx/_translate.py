@@ -56,10 +56,13 @@ def translate(graph: Graph, input_names: Sequence[str]) -> Net:
     return net
 
 
+def places(steps: Sequence[Step]) -> str:
+    return ", ".join(dict.fromkeys(f"{step.name} ({step.op.__name__})" for step in steps))
+
+
 def require_translations(graph: Graph) -> None:
     if missing := [step for step in graph.steps if step.op not in TRANSLATIONS]:
-        named = dict.fromkeys(f"{step.name} ({step.op.__name__})" for step in missing)
-        raise ValueError(f"cannot export {', '.join(named)}: there is no translation to ONNX")
+        raise ValueError(f"cannot export {places(missing)}: there is no translation to ONNX")
 
 
 def results_of(net: Net, step: Step, known: dict[Value, Tensor]) -> list[Term]:
