@@ -98,12 +98,12 @@ def test_odd_values_and_keys(command):
 
 
 def test_long_tables_are_shortened_but_keep_their_models(command):
-    t7.save("long.t7", [*range(30), nn.Tanh()])
+    t7.save("long.t7", [*range(40), nn.Tanh()])
     text = command("inspect long.t7")
-    assert "and 10 more" in text
-    assert {"19", "30"} <= cells(text).keys()
-    assert "20" not in cells(text)
-    assert cells(command("inspect long.t7 --all"))["20"] == ["20"]
+    assert "and 35 more" in text
+    assert {"4", "40"} <= cells(text).keys()
+    assert "5" not in cells(text)
+    assert cells(command("inspect long.t7 --all"))["5"] == ["5"]
 
 
 def test_deep_tables_are_cut(command):

@@ -65,6 +65,24 @@ def test_train_mode_gives_each_input_the_same_seed(command, net, x):
     assert_close(np.load("out/again.npy"), net.output)
 
 
+@pytest.mark.parametrize("options", ["", "--train-mode"])
+def test_no_state_passes_from_one_input_to_the_next(command, options):
+    weight, sequence = signed(0, 5, 3), signed(1, 1, 1, 2)
+    fields = {"input_dim": 2, "hidden_dim": 3, "weight": weight, "bias": np.zeros(3)}
+    t7.save("rnn.t7", t7.UnknownObject("nn.VanillaRNN", 1, fields | {"remember_states": True}))
+    np.save("first.npy", sequence)
+    np.save("second.npy", sequence)
+    assert command.attempt(f"run rnn.t7 first.npy second.npy -o out {options}")[0] == 0
+    assert_close(np.load("out/second.npy"), np.tanh(sequence @ weight[:2]))
+
+
+def test_an_output_that_is_a_number(command):
+    t7.save("loss.t7", nn.CriterionTable(nn.MSECriterion()))
+    np.savez("x.npz", [1.0, 2], [1.0, 5])
+    command("run loss.t7 x.npz -o y.npy")
+    assert np.load("y.npy") == 4.5
+
+
 def test_batch(command, net, x):
     np.save("one.npy", x[1])
     command("run net.t7 one.npy -o y.npy --batch")

@@ -13,7 +13,7 @@ import numpy as np
 
 from thnn import nn, t7
 from thnn.cli._errors import CommandError, printable
-from thnn.nn._component import RESULTS, Component
+from thnn.nn._component import RESULTS, Component, typename
 
 ROOT = "."
 DEEPEST = 200
@@ -21,32 +21,10 @@ LONGEST_NAME = 200
 
 # Work space that some release of a layer saved, and that its class in thnn has no use for.
 STALE = frozenset(
-    [
-        "addBuffer",
-        "buffer",
-        "buffer2",
-        "centered",
-        "columns",
-        "connTableRev",
-        "convDescData",
-        "fgradInput",
-        "finput",
-        "inShape",
-        "indices",
-        "mask",
-        "maskByteTensor",
-        "maxIdx",
-        "maxVals",
-        "minIdx",
-        "minVals",
-        "normalized",
-        "ones",
-        "outShape",
-        "save_mean",
-        "save_std",
-        "sharedparams",
-        "std",
-    ]
+    {"addBuffer", "columns", "connTableRev", "convDescData", "fgradInput", "finput", "ones"}
+    | {"buffer", "buffer2", "centered", "normalized", "save_mean", "save_std", "std"}
+    | {"indices", "mask", "maskByteTensor", "maxIdx", "maxVals", "minIdx", "minVals"}
+    | {"inShape", "outShape", "sharedparams", "output_tensor", "target", "total_weight_tensor"}
 )
 
 Step = tuple[str, Any]
@@ -84,17 +62,20 @@ class Entry:
                     if entry.same_as:
                         starts.append(entry.same_as)
 
-    def ancestors(self) -> Iterator[Entry]:
-        entry = self
-        while entry.parent:
-            yield (entry := entry.parent)
+    def modules(self) -> list[nn.Module]:
+        """Return each module within reach once."""
+        return [x.value for x in self.reach() if isinstance(x.value, nn.Module) and not x.same_as]
 
     def models(self) -> list[Entry]:
         """Return the modules here that are not part of another."""
         if isinstance(self.value, nn.Module):
             # Only its name tells a criterion of an unknown class from a layer.
-            return [] if getattr(self.value, "typename", "").endswith("Criterion") else [self]
+            return [] if class_name(self.value).endswith("Criterion") else [self]
         return [model for child in self.children if not child.same_as for model in child.models()]
+
+
+def class_name(module: Component) -> str:
+    return module.typename if isinstance(module, t7.UnknownModule) else typename(module)
 
 
 def layers(value: Any) -> list[Step]:

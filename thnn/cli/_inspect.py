@@ -12,12 +12,12 @@ import numpy as np
 
 from thnn import nn, t7
 from thnn.cli import _options
-from thnn.cli._contents import DEEPEST, Contents, Entry
+from thnn.cli._contents import DEEPEST, Contents, Entry, class_name
 from thnn.cli._errors import CommandError, printable
 from thnn.cli._model import blaming, mapped, prepare, shape_text, title, watch
 from thnn.nn._component import Component
 
-MOST_ITEMS = 20
+LONG_TABLE, FIRST_ITEMS = 40, 5
 LONGEST_TEXT = 60
 WIDEST_COLUMN = 72
 
@@ -27,9 +27,7 @@ Outputs = dict[int, list[Any]]  # by a module's id, a stand-in for what each of 
 def add_arguments(parser: ArgumentParser) -> None:
     _options.add_checkpoint(parser, "the part to show")
     _options.add_input_shape(parser, "add each layer's output shape for this input")
-    parser.add_argument(
-        "--all", action="store_true", help=f"list all items of a table, not the first {MOST_ITEMS}"
-    )
+    parser.add_argument("--all", action="store_true", help="list every item of long tables")
     parser.add_argument("--json", action="store_true", help="print everything as JSON")
 
 
@@ -57,9 +55,8 @@ def trace(model: Entry, shapes: list[_options.InputShape], outputs: Outputs) -> 
         outputs[key].append(mapped(lambda array: np.broadcast_to(0, array.shape), output))
 
     example = _options.example(shapes, prepare(model))
-    for entry in model.reach():
-        if isinstance(entry.value, nn.Module) and not entry.same_as:
-            watch(entry.value, partial(note, id(entry.value)))
+    for module in model.modules():
+        watch(module, partial(note, id(module)))
     with blaming(model):
         model.value.forward(example)
 
@@ -101,12 +98,11 @@ def facts(entry: Entry, outputs: Outputs) -> dict[str, Any]:
         case list() | dict():
             return {"kind": "table", "length": len(value)}
         case Component():
-            known = not isinstance(value, t7.UnknownModule)
             found = {
                 "kind": "module" if isinstance(value, nn.Module) else "criterion",
-                "class": getattr(value, "typename", f"nn.{type(value).__name__}"),
+                "class": class_name(value),
                 "description": title(value),
-                "supported": known,
+                "supported": not isinstance(value, t7.UnknownModule),
                 "parameters": count_parameters(entry),
             }
             if id(value) in outputs:
@@ -177,9 +173,9 @@ def rows(entry: Entry, outputs: Outputs, everything: bool, indent: str = "") -> 
             f"{count:,}" if count else "",
             ", ".join(f"{x.path.rpartition('.')[2]} {shape_text(x.value)}" for x in arrays),
         ]
-    elif not everything:
-        rest = children[MOST_ITEMS:]
-        children = children[:MOST_ITEMS] + [child for child in rest if child.models()]
+    elif not everything and len(children) > LONG_TABLE:
+        rest = children[FIRST_ITEMS:]
+        children = children[:FIRST_ITEMS] + [child for child in rest if child.models()]
         hidden = len(entry.children) - len(children)
     yield [entry.path, indent + describe(entry), *details]
     for child in children:

@@ -9,7 +9,7 @@ import numpy as np
 
 from thnn import nn
 from thnn._typing import Array
-from thnn.cli._contents import LONGEST_NAME, ROOT, Entry, layers
+from thnn.cli._contents import LONGEST_NAME, ROOT, Entry, class_name, layers
 from thnn.cli._errors import CommandError, printable
 
 
@@ -28,7 +28,7 @@ def shape_text(value: Any) -> str:
 
 def title(module: Any) -> str:
     """Return the first line of what a module prints."""
-    text = f"nn.{type(module).__name__}"
+    text = class_name(module)
     if not layers(module):  # a container would print all within it
         with suppress(Exception):  # it prints stored fields, which may be absent or anything
             text = repr(module)
@@ -81,6 +81,9 @@ def retype(model: Entry, dtype: str | None, cache: dict[Any, Any] | None = None)
 
 def prepare(model: Entry, dtype: str | None = None, train: bool = False) -> np.dtype[Any]:
     """Make a model ready to run, and return the type that it takes."""
+    for module in model.modules():
+        if hasattr(module, "remember_states"):  # torch-rnn's go on from the last sequence
+            vars(module)["remember_states"] = False
     with blaming(model):
         if train:
             model.value.training()

@@ -92,12 +92,9 @@ class Runner:
         else:
             self.forward = frozen(self.model)
 
-        modules = [x.value for x in self.model.reach() if isinstance(x.value, nn.Module)]
-        for module in modules:
-            if hasattr(module, "remember_states"):  # torch-rnn's go on from the last sequence
-                vars(module)["remember_states"] = False
-        planes = (x.nInputPlane for x in modules if hasattr(x, "nInputPlane"))
-        coding.channels = coding.channels or ("gray" if next(planes, 3) == 1 else "rgb")
+        counts = (vars(module).get("nInputPlane") for module in self.model.modules())
+        planes = next((count for count in counts if isinstance(count, int)), 3)
+        coding.channels = coding.channels or ("gray" if planes == 1 else "rgb")
 
     def process(self, source: Path) -> Any:
         batch = is_image(source) if self.batch is None else self.batch
@@ -109,6 +106,8 @@ class Runner:
         with blaming(self.model):
             input = mapped(lambda x: self.cast(x[np.newaxis] if batch else x), input)
             output = self.forward(input)
+        if isinstance(output, float):  # as from a criterion within the model
+            output = np.array(output, self.dtype)
         return mapped(unbatched, output) if batch else output
 
     def cast(self, array: Array) -> Array:
