@@ -296,6 +296,9 @@ def test_assignment_copies_into_the_flat_vector():
     with refuses(TypeError, "names are fixed"):
         del parameters["a"]
     assert program.forward().tolist() == [-8, -16]
+    program.parameters |= {"a": [0, 0]}
+    program.parameters = {"b": [1, 2]}
+    assert program.forward().tolist() == [-1, -2]
 
 
 def test_save_and_load(tmp_path):

@@ -94,6 +94,10 @@ class Program:
         """The trained arrays by name. Write into them, or assign to a name, which copies."""
         return self._parameters
 
+    @parameters.setter
+    def parameters(self, arrays: Mapping[str, ArrayLike]) -> None:
+        self._parameters.update(arrays)
+
     @property
     def gradients(self) -> dict[str, Array]:
         """The parameters' gradients by name, which each `backward` overwrites."""
@@ -103,6 +107,10 @@ class Program:
     def state(self) -> dict[str, Array]:
         """The untrained arrays by name: running statistics and constants."""
         return self._state
+
+    @state.setter
+    def state(self, arrays: Mapping[str, ArrayLike]) -> None:
+        self._state.update(arrays)
 
     @property
     def flat_parameters(self) -> Array:
