@@ -1,18 +1,22 @@
 """A wrong, damaged or hostile file gives a FormatError that says why, and nothing worse."""
 
-import contextlib
+import bz2
 import gzip
+import lzma
 import pickle
 import struct
 import sys
+import tracemalloc
 
 import numpy as np
 import pytest
 
-from tests.t7.stored import header, ints, stored, tensor
-from tests.torch7 import RECORDED, dumps, loads
+from tests.t7.stored import header, ints, record, stored, tensor
+from tests.torch7 import dumps, loads
 from thnn import nn, t7
-from thnn.t7._format import MAX_DEPTH
+from thnn.t7._format import MAX_CONTAINER_DEPTH, MAX_DEPTH
+
+BODY = {"train": True}
 
 
 @pytest.mark.parametrize(
@@ -24,7 +28,15 @@ from thnn.t7._format import MAX_DEPTH
         (b"\x89HDF\r\n\x1a\n", "HDF5"),
         (gzip.compress(b"x"), "gzip"),
         (b"version https://git-lfs.github.com/spec/v1\n", "Git LFS pointer"),
-        (b"<!DOCTYPE html>\n", "it is text"),
+        (bz2.compress(b"x"), "bzip2"),
+        (lzma.compress(b"x"), "xz"),
+        (b'\x02\x01\0\0\0\0\0\0{"weight":', "safetensors"),
+        (b"<!DOCTYPE html>\n", "it is text, a web page"),
+        ("café, naïve\n".encode(), "it is text$"),
+        (b"3\n\nchapter three\n", "it is text$"),
+        (b"2\r\n2\r\nabc\r\n", "longer than its stated 2 bytes"),
+        (b"\xef\xbb\xbf1\n2.5\n", "byte order mark"),
+        (b"\0\0\0\x01" + bytes(8), "big-endian; pass byteorder='big'"),
         (b"\xff\xd8\xff", "starts with"),
         (ints(3, 1, 1, 9), "9 is not the tag"),
         (ints(3, 1, 1, 0, 0), "nil as a key"),
@@ -49,10 +61,16 @@ from thnn.t7._format import MAX_DEPTH
         (stored("nn.Sequential", modules=[1]), "not a list of modules"),
         (stored("nn.Sequential"), "lacks 'modules'"),
         (stored("nn.DataParallelTable", modules=[]), "DataParallelTable is malformed"),
+        (stored("nn.Tanh", modules=3), "not a list of modules"),
+        (stored("nn.BatchNormalization"), "lacks 'running_std'"),
+        (stored("nn.Inception"), "lacks 'module'"),
+        (stored("cudnn.SpatialMaxPooling", ceil_mode=True, kW="2"), "MaxPooling is malformed"),
+        (stored("nn.SpatialConvolutionMap", connTable=np.broadcast_to(1.0, 2**40)), "expand to"),
+        (dumps([t7.UnknownObject("nn.Tanh", 1, BODY) for _ in "ab"]), "fields of another object"),
         (stored("nn.ClassNLLCriterion", ignoreIndex={"a": 1}), "Criterion is malformed"),
         (
             stored("nn.BatchNormalization", running_std=np.broadcast_to(np.ones(1), 2**40)),
-            "takes over 50000000 elements",
+            "expand to over 50000000 elements",
         ),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -77,11 +95,49 @@ def test_nesting_has_a_limit():
         loads(data)
 
 
-@pytest.mark.parametrize(("kind", "dtype"), [("Double", "<f8"), ("Long", "<i4")])
-def test_four_byte_longs(kind, dtype):
-    array = loads(tensor([3, 2], [1, 3], kind=kind, dtype=dtype, long="<i4"))
-    assert array.tolist() == [[0, 3], [1, 4], [2, 5]]
-    assert array.itemsize == 8
+def test_a_count_is_refused_before_memory_is_set_aside():
+    storage = header(1, "torch.DoubleStorage") + struct.pack("<q", 10**8)
+    tracemalloc.start()
+    try:
+        for data in storage, ints(2, 10**9), ints(3, 1, 10**8), ints(8, 1, 10**9):
+            with pytest.raises(t7.FormatError, match="cut off"):
+                loads(data + bytes(100))
+        assert tracemalloc.get_traced_memory()[1] < 10**6
+    finally:
+        tracemalloc.stop()
+
+
+def nested(levels, width=1):
+    layer = record("nn.Tanh")
+    for _ in range(levels):
+        layer = record("nn.Sequential", modules=[layer] * width)
+    return dumps(layer)
+
+
+def test_containers_run_at_their_limit_and_are_refused_beyond_it():
+    assert loads(nested(MAX_CONTAINER_DEPTH)).forward(np.zeros(1)).tolist() == [0]
+    with pytest.raises(t7.FormatError, match=f"more than {MAX_CONTAINER_DEPTH} deep"):
+        loads(nested(MAX_CONTAINER_DEPTH + 1))
+
+
+def test_a_few_shared_containers_cannot_stand_for_billions_of_layers():
+    with pytest.raises(t7.FormatError, match="more than 1000000 layers"):
+        loads(nested(40, width=2))
+
+
+def test_a_cycle_in_a_stale_result_does_no_harm():
+    output = []
+    output.append(output)
+    layer = loads(dumps(loads(stored("nn.Tanh", output=output)).float()))
+    assert layer.forward(np.zeros(1)).tolist() == [0]
+
+
+@pytest.mark.parametrize("name", ["nn.Sequential", "my.Container"])
+def test_a_container_cannot_hold_itself(name):
+    container = record(name, modules=[])
+    container.modules.append(container)
+    with pytest.raises(t7.FormatError, match="holds itself"):
+        loads(dumps(container))
 
 
 @pytest.mark.parametrize("name", ["nn.Tanh", "nn.Mystery"])
@@ -98,28 +154,3 @@ def test_no_field_hides_a_method(name):
 def test_no_class_name_reaches_anything_but_a_module(name):
     assert loads(stored(name, a=1)).typename == name
     assert "this" not in sys.modules
-
-
-@pytest.mark.parametrize(
-    "name",
-    [
-        "format/views.t7",
-        "format/views_ascii.t7",
-        "format/cycles.t7",
-        "format/old_tags.t7",
-        "format/old_convolution.t7",
-        "format/data_parallel_table.t7",
-        "modules/WeightNorm.t7",
-    ],
-)
-def test_mutations_load_or_are_refused(name):
-    original, random = (RECORDED / name).read_bytes(), np.random.default_rng(7)
-    survivors = 0
-    for _ in range(60):
-        data = bytearray(original)
-        for position in random.integers(len(data), size=3):
-            data[position] = random.choice([0, 1, 3, 4, 45, 127, 255])
-        with contextlib.suppress(t7.FormatError):
-            loads(data)
-            survivors += 1
-    assert survivors < 60

@@ -63,7 +63,7 @@ def measure(
 class Builder:
     """Makes every object empty before it fills any, so that cycles need no special care."""
 
-    def __init__(self, nodes: list[Node]) -> None:
+    def __init__(self, nodes: list[Node], file_bytes: int) -> None:
         self.built: dict[Node, Any] = {}
         self.registrations: dict[Record, Registration] = {}
         self.bodies: set[Table] = set()
@@ -84,7 +84,8 @@ class Builder:
                 made.fields = self.get(node.body)
             else:
                 modules.append(node)
-        self.restore(modules)
+        with np.errstate(all="ignore"):  # memory that was never set holds anything
+            self.restore(modules, Restorer(file_bytes))
 
     def get(self, value: Any) -> Any:
         return self.built[value] if isinstance(value, Table | Record) else value
@@ -143,8 +144,7 @@ class Builder:
                 fields[name] = tuple(value.tolist())
         return fields
 
-    def restore(self, records: list[Record]) -> None:
-        restorer, sizes = Restorer(), dict[int, tuple[int, int]]()
+    def restore(self, records: list[Record], restorer: Restorer) -> None:
         for record in records:
             module = self.built[record]
             with blaming(record):
@@ -153,6 +153,7 @@ class Builder:
                     restorer.restore(module, registration, fields)
                 else:
                     restorer.restore_unknown(module, self.fields(record))
+        sizes: dict[int, tuple[int, int]] = {}
         for record in records:
             with blaming(record):
                 measure(self.built[record], sizes)

@@ -32,5 +32,7 @@ def load(
                 raise
     if isinstance(file, io.TextIOBase) or not hasattr(file, "seekable"):
         raise TypeError(f"load: file is {type(file).__name__}, expected a path or a binary file")
-    root, nodes = parse(file if file.seekable() else io.BytesIO(file.read()), byteorder)
-    return Builder(nodes).get(root)
+    stream = file if file.seekable() else io.BytesIO(file.read())
+    start = stream.tell()
+    root, nodes = parse(stream, byteorder)
+    return Builder(nodes, stream.tell() - start).get(root)

@@ -1,10 +1,9 @@
 """Telling from its first bytes what a file is."""
 
 import re
-from typing import Literal
 
 from thnn.t7._format import FormatError
-from thnn.t7._source import ByteOrder
+from thnn.t7._source import AsciiSource, BinarySource, ByteOrder, CrlfSource
 
 # A first tag. The file may be cut off within it.
 BINARY = {"little": rb"[\0-\x08](\0\0\0|\0*\Z)", "big": rb"\0\0\0[\0-\x08]|\0+\Z"}
@@ -22,7 +21,6 @@ LOOKALIKES = {
     rb"\xfd7zXZ": "compressed with xz; unpack it first",
     rb"version https://git-lfs": "a Git LFS pointer; `git lfs pull` fetches the real file",
     rb"(?i)\s*<(!doctype|html)": "text, a web page; the download may have failed",
-    rb"[0-8]\r\n": "text with CR LF line ends; if it was an ASCII .t7 file, turn them back into LF",
     rb"\xef\xbb\xbf|\xff\xfe|\xfe\xff": "text that starts with a byte order mark",
     rb"\0\0\0[\x01-\x08]": "big-endian; pass byteorder='big' to thnn.t7.load",
     rb"[\x01-\x08]\0\0\0": "little-endian; leave byteorder at its default",
@@ -31,11 +29,13 @@ LOOKALIKES = {
 }
 
 
-def identify(head: bytes, byteorder: ByteOrder) -> Literal["ascii", "binary"]:
-    """Return the format of the `.t7` file that starts with `head`, or raise what it is instead."""
+def identify(head: bytes, byteorder: ByteOrder) -> type[BinarySource]:
+    """Return what reads the `.t7` file that starts with `head`, or raise what it is instead."""
     if re.match(ASCII, head):
-        return "ascii"
+        return AsciiSource
+    if re.match(ASCII, head.replace(b"\r\n", b"\n").removesuffix(b"\r")):
+        return CrlfSource
     if re.match(BINARY[byteorder], head):
-        return "binary"
+        return BinarySource
     kinds = (f"it is {kind}" for sign, kind in LOOKALIKES.items() if re.match(sign, head))
     raise FormatError(f"not a .t7 file: {next(kinds, f'it starts with {head[:8]!r}')}")

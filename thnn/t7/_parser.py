@@ -21,7 +21,10 @@ from thnn.t7._format import (
 )
 from thnn.t7._lookalikes import identify
 from thnn.t7._placeholders import LuaFunction
-from thnn.t7._source import AsciiSource, BinarySource, ByteOrder
+from thnn.t7._source import BinarySource, ByteOrder
+
+PLAIN = frozenset({Tag.NIL, Tag.NUMBER, Tag.STRING, Tag.BOOLEAN})
+COMPOUND = frozenset(Tag) - PLAIN
 
 
 @dataclass(eq=False)
@@ -65,38 +68,39 @@ class Parser:
         self.width_is_proven = False
 
     def value(self) -> Task:
-        source = self.source
-        match tag := source.integer():
-            case Tag.NIL:
-                return None
-            case Tag.NUMBER:
-                number = source.double()
-                return int(number) if number.is_integer() else number
-            case Tag.STRING:
-                return decode(source.text())
-            case Tag.BOOLEAN:
-                return source.integer() == 1
-            case Tag.OLDEST_FUNCTION:
-                return (yield from self.function(None, tag))
-            case Tag.TABLE | Tag.OBJECT | Tag.OLD_FUNCTION | Tag.FUNCTION:
-                index = source.integer()
-            case _:
-                raise source.error(f"{tag} is not the tag of any value")
-        if index in self.seen:
+        tag = self.source.integer()
+        return self.plain(tag) if tag in PLAIN else (yield from self.compound(tag))
+
+    def plain(self, tag: int) -> Any:
+        if tag == Tag.NUMBER:
+            number = self.source.double()
+            return int(number) if number.is_integer() else number
+        if tag == Tag.STRING:
+            return decode(self.source.text())
+        return None if tag == Tag.NIL else self.source.integer() == 1
+
+    def compound(self, tag: int) -> Task:
+        if tag not in COMPOUND:
+            raise self.source.error(f"{tag} is not the tag of any value")
+        if tag == Tag.OLDEST_FUNCTION:
+            return (yield from self.function(None, tag))
+        if (index := self.source.integer()) in self.seen:
             return self.seen[index]
         if tag == Tag.TABLE:
-            return (yield from self.table(index, source.integer()))
+            return (yield from self.table(index, self.source.integer()))
         if tag == Tag.OBJECT:
             return (yield from self.instance(index))
         return (yield from self.function(index, tag))
 
     def table(self, index: int, count: int, keyed: bool = True) -> Task:
         table = self.seen[index] = Table()
-        for position in range(self.source.expect(count, 2)):
-            key = (yield self.value()) if keyed else position + 1
-            if key is None:
-                raise self.source.error("a table has nil as a key")
-            table.pairs.append((key, (yield self.value())))
+        items = []
+        for _ in range(self.source.expect(count, 2) * (1 + keyed)):
+            tag = self.source.integer()  # a task for each word would slow a vocabulary down
+            items.append(self.plain(tag) if tag in PLAIN else (yield self.compound(tag)))
+        table.pairs += zip(items[::2], items[1::2], strict=True) if keyed else enumerate(items, 1)
+        if any(key is None for key, _ in table.pairs):
+            raise self.source.error("a table has nil as a key")
         self.nodes.append(table)
         return table
 
@@ -136,7 +140,9 @@ class Parser:
         ndim = source.integer()
         if not 0 <= ndim <= MAX_DIMENSIONS:
             raise source.error(f"a tensor has {ndim} dimensions, expected 0 to {MAX_DIMENSIONS}")
-        shape, strides = (source.array(ndim, np.dtype(np.int64)).tolist() for _ in range(2))
+        shape, strides = source.longs(ndim), source.longs(ndim)
+        if 0 in shape and source.long_bytes == 4:
+            raise source.error("a size is 0, like the upper half of an 8-byte long")
         offset = source.long() - 1
         storage = yield self.value()
         if storage is None:
@@ -170,23 +176,24 @@ def parse(file: BinaryIO, byteorder: ByteOrder = "little") -> tuple[Any, list[No
     """Return the next value of a seekable file, and every node in it."""
     start = file.tell()
     head, end = file.read(64), file.seek(0, io.SEEK_END)
+    kind = identify(head, byteorder)
 
-    def rewound(kind: type[BinarySource], long_bytes: int) -> Parser:
+    def rewound(long_bytes: int) -> Parser:
         file.seek(start)
         return Parser(kind(file, end, long_bytes, byteorder))
 
-    if identify(head, byteorder) == "ascii":
-        parser = rewound(AsciiSource, 8)
+    if kind is not BinarySource:
+        parser = rewound(8)
         return run(parser.value(), FormatError), parser.nodes
 
     # Nothing states the width of a long, but the wrong one derails at the first tensor.
     failures = []
     for long_bytes in 8, 4:
-        parser = rewound(BinarySource, long_bytes)
+        parser = rewound(long_bytes)
         try:
             root = run(parser.value(), FormatError)
         except FormatError as error:
-            if parser.width_is_proven:
+            if parser.width_is_proven or not parser.source.has_met_a_long:
                 raise
             failures.append((file.tell(), str(error)))
         else:

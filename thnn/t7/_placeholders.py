@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NoReturn
 
+import numpy as np
+
 from thnn._typing import Array
 from thnn.nn import Module
 
@@ -85,7 +87,9 @@ class UnknownModule(Module):
     forward = updateOutput = updateGradInput = accGradParameters = _refuse
 
     def parameters(self) -> tuple[list[Array], list[Array]]:
-        lists = [super().parameters(), *(child.parameters() for child in self._children())]
+        lists = [child.parameters() for child in self._children()]
+        if all(isinstance(own, np.ndarray | None) for own in (self.weight, self.bias)):
+            lists.insert(0, super().parameters())  # in a loss, `weight` is often a mere number
         return [w for ws, _ in lists for w in ws], [g for _, gs in lists for g in gs]
 
     def training(self) -> None:

@@ -25,6 +25,7 @@ ABSENT: dict[str, Fields] = {
     "Dropout": {"v2": False, "inplace": False, "stochastic_inference": False, "train": True},
     "GradientReversal": {"lambda": 1},
     "HardTanh": {"min_val": -1, "max_val": 1, "inplace": False},
+    "LeakyReLU": {"inplace": False},
     "LookupTable": {"paddingValue": 0},
     "ReLU": {"threshold": 0, "val": 0, "inplace": False},
     "Reshape": {"batchMode": None},
@@ -39,12 +40,14 @@ ABSENT: dict[str, Fields] = {
     "SpatialConvolution": STEPS,
     "SpatialConvolutionMM": STEPS,
     "SpatialConvolutionMap": {"dW": 1, "dH": 1},
+    "SpatialCrossMapLRN": {"k": 1},
     "SpatialDilatedConvolution": STEPS,
     "SpatialFullConvolution": {**STEPS, "adjW": 0, "adjH": 0},
     "SpatialMaxPooling": {"padW": 0, "padH": 0, "ceil_mode": False},
     "SpatialSubSampling": {"dW": 1, "dH": 1},
     "Threshold": {"inplace": False},
     "View": {"numInputDims": None},
+    "VolumetricAveragePooling": {**DEPTH_STEPS, "ceil_mode": False, "count_include_pad": True},
     "VolumetricBatchNormalization": NORMALIZATION,
     "VolumetricConvolution": DEPTH_STEPS,
     "VolumetricFullConvolution": {**DEPTH_STEPS, "adjT": 0, "adjW": 0, "adjH": 0},
@@ -63,8 +66,8 @@ GRADIENTS = {
 # The arrays that a module computes with, which all take the widest type among them.
 OPERANDS = ("weight", "bias", "running_mean", "running_var")
 
-# What converting one file's fields may copy or visit, in elements. Real files need a few for each
-# plane or connection, but strides of 0 and shared tables let a small file ask for any number.
+# How many elements converting a file's fields may copy or visit, beyond one for each of its bytes.
+# Strides of 0 and shared tables would let a small file ask for any number.
 ALLOWANCE = 50_000_000
 TABLE_ENTRY = 10  # what an entry of a table costs beside an element of a tensor
 
@@ -88,18 +91,22 @@ def is_list_of_modules(value: object) -> bool:
 class Restorer:
     """Converts the modules of one file, each after those within it."""
 
-    def __init__(self) -> None:
-        self.allowance = ALLOWANCE
+    def __init__(self, file_bytes: int) -> None:
+        self.allowance = ALLOWANCE + file_bytes
         self.casts: dict[np.dtype[Any], dict[Any, Any]] = {dtype: {} for dtype in TYPE_NAMES}
         self.gradients: dict[int, tuple[Array, Array]] = {}
         self.variances: dict[object, tuple[Array, Array]] = {}
 
     def spend(self, value: Any, depth: int = 3) -> Any:
         """Return a value that is about to be copied, unless the file has asked for too much."""
-        is_table = isinstance(value, list | tuple | dict)
-        self.allowance -= len(value) * TABLE_ENTRY if is_table else getattr(value, "size", 0)
+        if is_table := isinstance(value, list | tuple | dict):
+            self.allowance -= len(value) * TABLE_ENTRY
+        elif isinstance(value, np.ndarray):
+            self.allowance -= value.size
         if self.allowance < 0:
-            raise ValueError(f"converting the file's fields takes over {ALLOWANCE} elements")
+            raise ValueError(
+                f"its fields expand to over {ALLOWANCE} elements more than the file holds"
+            )
         if is_table and depth:
             for item in value.values() if isinstance(value, dict) else value:
                 if isinstance(item, list | dict | np.ndarray):
@@ -115,7 +122,8 @@ class Restorer:
         fields = {name: value for name, value in stored.items() if is_attribute(name, value)}
         module._withheld = {name: value for name, value in stored.items() if name not in fields}
         self.restore_buffers(module, fields)
-        self.restore_gradients(fields)
+        if not getattr(fields.get("gradWeight"), "size", 0):
+            self.restore_gradients(fields)
         vars(module).update(fields)
 
     def restore(self, module: Component, registration: Registration, fields: Fields) -> None:
@@ -146,14 +154,23 @@ class Restorer:
         fields["_type"] = TYPE_NAMES[dtype]
         fields.setdefault("output", np.empty(0, dtype) if isinstance(module, nn.Module) else 0.0)
         fields.setdefault("gradInput", np.empty(0, dtype))
+        for name in RESULTS:
+            fields[name] = self.pruned(fields[name])
         for name in getattr(module, "_work", ()):
-            if name in fields:
-                stale = fields[name]
-                fields[name] = [] if isinstance(stale, list | dict) else emptied(stale, dtype)
+            if isinstance(stale := fields.get(name), np.ndarray):
+                fields[name] = np.empty(0, np.int64) if name == "indices" else emptied(stale, dtype)
+            elif isinstance(stale, list | dict):
+                fields[name] = []
         for name, value in fields.items():
             is_half = isinstance(value, np.ndarray) and value.dtype == np.float16
             if is_half or (name in OPERANDS and is_floating(value) and value.dtype != dtype):
                 fields[name] = copied(value, dtype, self.casts[dtype])
+
+    def pruned(self, result: Any, depth: int = 8) -> Any:
+        """Cut a stale result's lists short, since a cycle among them would never end."""
+        if not isinstance(result, list):
+            return result
+        return [self.pruned(item, depth - 1) for item in self.spend(result, 0)] if depth else []
 
     def modernise(self, fields: Fields, name: str) -> None:
         """Give the fields of the class `name` the layout of the last Torch7."""
@@ -178,20 +195,20 @@ class Restorer:
         """Return the variance that an old `running_std` stands for, shared as that was."""
         key = inverse_std.ctypes.data, inverse_std.shape, inverse_std.strides, eps
         if key not in self.variances:
-            with np.errstate(all="ignore"):
-                self.variances[key] = inverse_std, self.spend(inverse_std) ** -2.0 - eps
+            self.variances[key] = inverse_std, self.spend(inverse_std) ** -2.0 - eps
         return self.variances[key][1]
 
     def restore_graph(self, module: Component, nodes: list[Any]) -> None:
         for node in self.spend(nodes):
-            self.spend((node.data or {}).get("mapindex"), depth=0)
+            for table in "mapindex", "annotations":
+                self.spend((node.data or {}).get(table), depth=0)
         vars(module)["forwardnodes"] = nodes  # a property, which `admits` refuses
         restore_graph(module)
 
     def restore_weight(self, module: Any) -> None:
         """WeightNorm stores only what its weight is computed from."""
-        v, shape, inner = module.v, module.weightSize, module.modules[0]
-        if math.prod(shape) != v.size or v.size > v.base.size:
+        v, shape, inner = self.spend(module.v), module.weightSize, module.modules[0]
+        if math.prod(shape) != v.size:
             raise ValueError(f"weightSize is {shape}, but v has size {v.shape}")
         module.weight = inner.weight = np.zeros(shape, v.dtype)
         module.gradWeight = inner.gradWeight = np.zeros(shape, v.dtype)

@@ -19,7 +19,7 @@ class BinarySource:
 
     def __init__(self, file: BinaryIO, end: int, long_bytes: int, byteorder: ByteOrder) -> None:
         self.file, self.end, self.long_bytes = file, end, long_bytes
-        self.byteorder = byteorder
+        self.byteorder, self.has_met_a_long = byteorder, False
         self.doubles = struct.Struct("<d" if byteorder == "little" else ">d")
         self.position = file.tell()
 
@@ -57,7 +57,11 @@ class BinarySource:
         return int.from_bytes(self.take(size), self.byteorder, signed=True)
 
     def long(self) -> int:
+        self.has_met_a_long = True
         return self.integer(self.long_bytes)
+
+    def longs(self, count: int) -> list[int]:
+        return [self.long() for _ in range(count)]
 
     def double(self) -> float:
         return float(self.doubles.unpack(self.take(8))[0])
@@ -94,20 +98,26 @@ class AsciiSource(BinarySource):
     def integer(self, size: int = 4) -> int:
         return int(self.scalar(int))
 
+    def longs(self, count: int) -> list[int]:
+        return [int(value) for value in self.array(count, np.dtype(np.int64))]
+
     def double(self) -> float:
         return float(self.scalar(float))
 
     def text(self) -> bytes:
         return self.array(self.integer(), np.dtype(np.uint8)).tobytes()
 
+    def raw(self, count: int, dtype: np.dtype[Any]) -> Array:
+        array = super().array(count, dtype)
+        if self.line().strip():
+            raise self.error(f"a text is longer than its stated {count} bytes")
+        return array
+
     def array(self, count: int, dtype: np.dtype[Any]) -> Array:
         if not self.expect(count):
             return np.empty(0, dtype)
         if dtype.itemsize == 1:
-            array = super().array(count, dtype)
-            if self.line().strip():
-                raise self.error(f"a text is longer than its stated {count} bytes")
-            return array
+            return self.raw(count, dtype)
         line = self.line().strip()
         if not line or line.count(b" ") != count - 1:
             raise self.error(f"an array does not have its stated {count} elements")
@@ -116,3 +126,15 @@ class AsciiSource(BinarySource):
             return np.loadtxt([line], dtype, delimiter=" ", comments=None, ndmin=1).copy()
         except ValueError as error:
             raise self.error(f"an array of {dtype} holds something else") from error
+
+
+class CrlfSource(AsciiSource):
+    """An ASCII file in which each LF became CR LF, as in a Git checkout on Windows."""
+
+    def raw(self, count: int, dtype: np.dtype[Any]) -> Array:
+        data = bytearray()
+        while len(data) <= count:
+            data += self.line().replace(b"\r\n", b"\n")
+        if len(data) > count + 1:
+            raise self.error(f"a text is longer than its stated {count} bytes")
+        return np.frombuffer(data, dtype, count).copy()
