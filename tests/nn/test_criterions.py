@@ -196,3 +196,9 @@ def test_equal_inputs_are_pushed_apart_at_random():
 def test_module_criterion_warns_of_untrained_parameters():
     with pytest.warns(UserWarning, match="does not update"):
         nn.ModuleCriterion(nn.MSECriterion(), nn.Linear(2, 2))
+
+
+def test_l1_cost_clears_its_gradient():
+    criterion = nn.L1Cost()
+    criterion(np.ones(3))
+    assert criterion.clearState().gradInput.size == 0

@@ -1,6 +1,7 @@
 """Every module, criterion and model gives what Torch7 gave, however it was come by."""
 
 import copy
+import pickle
 from functools import cache
 
 import numpy as np
@@ -9,6 +10,7 @@ import pytest
 import thnn
 from tests.torch7 import as_stored, assert_same, cases, dumps, evaluate, loads, manifest
 from thnn import nn, optim, t7
+from thnn.nn._plumbing import leaves
 
 CASES = cases("modules", "models")
 CALLS = {name: case for name, case in CASES.items() if "kind" not in case}
@@ -78,6 +80,12 @@ class Replay:
             np.testing.assert_equal(arguments[0], self.data["input"])
         return arguments
 
+    def run(self):
+        if self.case.get("criterion"):
+            self.criterion()
+        else:
+            self.layer()
+
     def criterion(self):
         arguments = self.forward()
         if "gradInput" in self.data:
@@ -113,11 +121,37 @@ class Replay:
 @pytest.mark.parametrize("saved", [False, True], ids=["direct", "saved"])
 @pytest.mark.parametrize(("case", "make"), WAYS)
 def test_passes(case, make, saved):
-    replay = Replay(case, loads(dumps(make(case))) if saved else make(case))
-    if case.get("criterion"):
-        replay.criterion()
+    Replay(case, loads(dumps(make(case))) if saved else make(case)).run()
+
+
+LAST_OF_EACH_CLASS = {case["file"]: name for name, case in CALLS.items()}.values()
+REFUSING = "NaN/", "BCECriterion/"  # these raise on what is not finite
+
+
+@pytest.mark.parametrize("name", LAST_OF_EACH_CLASS)
+def test_passes_after_pickling_clearing_and_sharing(name):
+    module = pickle.loads(pickle.dumps(loaded(CASES[name])))
+    if isinstance(module, nn.Module):
+        module = module.clearState().clone("weight", "bias", "gradWeight", "gradBias")
+    Replay(CASES[name], module).run()
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("name", [n for n in LAST_OF_EACH_CLASS if not n.startswith(REFUSING)])
+def test_infinities_bring_no_warning(name):
+    data = recorded(CASES[name])
+    module, second = data["module"], data.get("target", data.get("gradOutput"))
+    for array in leaves([data["input"], data.get("gradOutput")]):
+        if isinstance(array, np.ndarray) and array.dtype.kind == "f":
+            measured = array != array.round()  # the rest are indices
+            array[measured] *= np.inf
+    if CASES[name].get("criterion"):
+        module.forward(data["input"], second)
     else:
-        replay.layer()
+        module.forward(data["input"])
+    if "gradInput" in data:
+        gradients = leaves(module.backward(data["input"], second))
+        assert [*map(np.size, gradients)] == [*map(np.size, leaves(data["gradInput"]))]
 
 
 @pytest.mark.parametrize("name", [name for name, case in CALLS.items() if "expr" in case])

@@ -10,7 +10,7 @@ import thnn
 from thnn import backend
 from thnn._arrays import zeros
 from thnn._typing import Array
-from thnn.nn._component import Shape, default, misfit, typename
+from thnn.nn._component import Shape, default, misfit, quietly, typename
 from thnn.nn._formula import Formula
 from thnn.nn._module import draw
 from thnn.nn._pointwise import Tanh
@@ -169,24 +169,24 @@ class WithConstant(Elementwise):
     def _evaluate(self, input: Array, output: Array) -> None:
         self._operation(input, self.constant_scalar, out=output)
 
+    @quietly
     def updateOutput(self, input: Array) -> Array:
         if not self._overwrites():
             return super().updateOutput(input)
         self._output_shape(self._operand(input))
-        with np.errstate(all="ignore"):
-            self._evaluate(input, input)
+        self._evaluate(input, input)
         self.output = input
         return input
 
+    @quietly
     def updateGradInput(self, input: Array, gradOutput: Array) -> Any:
         if self.gradInput is None or not self._overwrites():
             return super().updateGradInput(input, gradOutput)
         gradOutput = self._fitted(input, gradOutput)
         if np.may_share_memory(input, gradOutput):
             gradOutput = gradOutput.copy()
-        with np.errstate(all="ignore"):
-            self._differentiate(input, gradOutput, gradOutput)
-            self._inverse(input, self.constant_scalar, out=input)
+        self._differentiate(input, gradOutput, gradOutput)
+        self._inverse(input, self.constant_scalar, out=input)
         self.gradInput = gradOutput
         return gradOutput
 

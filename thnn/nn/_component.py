@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import contextlib
 import copy
+import functools
 import math
 import numbers
 import sys
 from collections import defaultdict
 from collections.abc import Callable
-from typing import Any, Self, TypeVar, overload
+from typing import Any, ParamSpec, Self, TypeVar, overload
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -19,6 +20,7 @@ from thnn.dynamic import Tensor
 from thnn.nn._memory import recycle
 from thnn.nn._storage import Shared, copied
 
+P = ParamSpec("P")
 T = TypeVar("T")
 DType = np.dtype[Any]
 Shape = tuple[int, ...]
@@ -36,6 +38,17 @@ RESULTS = ("output", "gradInput")
 
 def default(value: T | None, otherwise: T) -> T:
     return otherwise if value is None else value
+
+
+def quietly(function: Callable[P, T]) -> Callable[P, T]:
+    """Have NumPy give infinities and NaNs as the C routines do, without a warning."""
+
+    @functools.wraps(function)
+    def quiet(*args: P.args, **kwargs: P.kwargs) -> T:
+        with np.errstate(all="ignore"):  # before NumPy 2, errstate's own decorator cannot nest
+            return function(*args, **kwargs)
+
+    return quiet
 
 
 def typename(component: object) -> str:

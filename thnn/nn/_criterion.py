@@ -1,23 +1,17 @@
 """The Criterion protocol, and the losses that compare elements one by one."""
 
-from collections.abc import Callable
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from thnn import backend
 from thnn._typing import Array
-from thnn.nn._component import TYPE_NAMES, Component, default, typename
+from thnn.nn._component import TYPE_NAMES, Component, default, quietly, typename
 from thnn.nn._pointwise import Sigmoid
-
-Routine = Callable[..., None]
+from thnn.nn._stage import Routines
 
 # A loss is the root of the backward pass, so its own gradient is 1.
 ONE = {dtype: np.ones(1, dtype) for dtype in TYPE_NAMES}
-
-
-def routines(name: str) -> tuple[Routine, Routine]:
-    return getattr(backend, f"{name}_updateOutput"), getattr(backend, f"{name}_updateGradInput")
 
 
 class Criterion(Component):
@@ -95,16 +89,19 @@ class Weighted(Averaged):
 class Compiled(Averaged):
     """A loss whose pair of routines has settings of its own."""
 
-    _routines: tuple[Routine, Routine]
+    _routines: Routines
 
     def _arguments(self, input: Array, target: Any) -> tuple[Array, tuple[Any, ...]]:
         """Return the target for the routines, and the settings that follow their result."""
         raise NotImplementedError
 
+    def _backward(self, input: Array, target: Array, *rest: Any) -> None:
+        self._routines.backward(input, target, ONE[input.dtype], *rest)
+
     def updateOutput(self, input: Array, target: Any) -> float:
         loss = np.empty(1, self._check("input", input))
         target, settings = self._arguments(input, target)
-        self._routines[0](input, target, loss, *settings)
+        self._routines.forward(input, target, loss, *settings)
         self.output = loss.item()
         return float(self.output)
 
@@ -112,19 +109,19 @@ class Compiled(Averaged):
         dtype = self._check("input", input)
         target, settings = self._arguments(input, target)
         gradInput = self._blank("gradInput", dtype)
-        self._routines[1](input, target, ONE[dtype], gradInput, *settings)
+        self._backward(input, target, gradInput, *settings)
         return self._keep("gradInput", gradInput)
 
 
 class Elementwise(Averaged):
     """A loss whose pair of routines has no setting but `sizeAverage`."""
 
-    _routines: tuple[Routine, Routine]
+    _routines: Routines
 
     def updateOutput(self, input: Array, target: Array) -> float:
         loss = np.empty(1, self._check("input", input))
         self._check("target", target, input)
-        self._routines[0](input, target, loss, self.sizeAverage, True)
+        self._routines.forward(input, target, loss, self.sizeAverage, True)
         self.output = loss.item()
         return float(self.output)
 
@@ -132,26 +129,26 @@ class Elementwise(Averaged):
         dtype = self._check("input", input)
         self._check("target", target, input)
         gradInput = self._blank("gradInput", dtype)
-        self._routines[1](input, target, ONE[dtype], gradInput, self.sizeAverage, True)
+        self._routines.backward(input, target, ONE[dtype], gradInput, self.sizeAverage, True)
         return self._keep("gradInput", gradInput)
 
 
 class AbsCriterion(Elementwise):
     """The mean of the absolute differences, or their sum without `sizeAverage`."""
 
-    _routines = routines("AbsCriterion")
+    _routines = Routines("AbsCriterion")
 
 
 class SmoothL1Criterion(Elementwise):
     """The Huber loss: half the squared difference up to 1, and linear from there."""
 
-    _routines = routines("SmoothL1Criterion")
+    _routines = Routines("SmoothL1Criterion")
 
 
 class MSECriterion(Elementwise):
     """The mean of the squared differences, or their sum without `sizeAverage`."""
 
-    _routines = routines("MSECriterion")
+    _routines = Routines("MSECriterion")
 
 
 class Retargeted(MSECriterion):
@@ -204,7 +201,7 @@ class SpatialAutoCropMSECriterion(Retargeted):
 class DistKLDivCriterion(Elementwise):
     """The Kullback-Leibler divergence, given log-probabilities and target probabilities."""
 
-    _routines = routines("DistKLDivCriterion")
+    _routines = Routines("DistKLDivCriterion")
 
     def __init__(self) -> None:
         super().__init__()
@@ -213,20 +210,16 @@ class DistKLDivCriterion(Elementwise):
 class SoftMarginCriterion(Elementwise):
     """The logistic loss `log(1 + exp(-x * y))`, for targets of 1 and -1."""
 
-    _routines = routines("SoftMarginCriterion")
+    _routines = Routines("SoftMarginCriterion")
 
     def __init__(self) -> None:
         super().__init__()
 
 
-def _margin_gradient(input: Array, target: Array, _gradOutput: Array, *rest: Any) -> None:
-    backend.MarginCriterion_updateGradInput(input, target, *rest)
-
-
 class MarginCriterion(Compiled):
     """The hinge loss `max(0, margin - x * y)`, for targets of 1 and -1."""
 
-    _routines = backend.MarginCriterion_updateOutput, _margin_gradient
+    _routines = Routines("MarginCriterion")
     margin: float = 1
 
     def __init__(self, margin: float | None = 1) -> None:
@@ -237,11 +230,14 @@ class MarginCriterion(Compiled):
         self._check("target", target, input)
         return target, (self.sizeAverage, self.margin)
 
+    def _backward(self, input: Array, target: Array, *rest: Any) -> None:
+        self._routines.backward(input, target, *rest)  # this one takes no gradOutput
+
 
 class BCECriterion(Weighted, Compiled):
     """The binary cross-entropy of probabilities, with optional `weights` for the columns."""
 
-    _routines = routines("BCECriterion")
+    _routines = Routines("BCECriterion")
 
     def _arguments(self, input: Array, target: Array) -> tuple[Array, tuple[Any, ...]]:
         self._check("input", input, self.weights)
@@ -263,11 +259,13 @@ class MultiLabelSoftMarginCriterion(Weighted):
         paired, weights = self._shaped("target", target, input.shape), self._weights_like(target)
         return paired, 1 if weights is None else weights.reshape(input.shape)
 
+    @quietly
     def updateOutput(self, input: Array, target: Array) -> float:
         target, weights = self._operands(input, target)
         losses = input * ((input >= 0) - target) + np.log1p(np.exp(-np.abs(input)))
         return self._total(weights * losses, input.size)
 
+    @quietly
     def updateGradInput(self, input: Array, target: Array) -> Array:
         target, weights = self._operands(input, target)
         gradInput = self._renew("gradInput", input)
@@ -290,3 +288,9 @@ class L1Cost(Criterion):
         gradInput = self._blank("gradInput", self._check("input", input))
         backend.L1Cost_updateGradInput(input, None, gradInput)
         return self._keep("gradInput", gradInput)
+
+    def clearState(self) -> Self:
+        """Let go of the last gradient."""
+        self.gradInput = np.empty(0, self.gradInput.dtype)
+        self._kept.clear()
+        return self

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from thnn._arrays import add_scaled
-from thnn.nn._component import Component, default, typename
+from thnn.nn._component import Component, default, quietly, typename
 from thnn.nn._criterion import Criterion
 from thnn.nn._module import Module
 from thnn.nn._plumbing import mapped
@@ -19,6 +19,7 @@ def admit(owner: Component, criterion: Criterion) -> Criterion:
     return criterion
 
 
+@quietly
 def accumulate(total: Any, weight: float, term: Any) -> None:
     if isinstance(term, list):
         for total_item, item in zip(total, term, strict=False):

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from thnn import backend
 from thnn._typing import Array
-from thnn.nn._component import default, typename
+from thnn.nn._component import default, quietly, typename
 from thnn.nn._criterion import Averaged
 from thnn.nn._formula import untied_signs
 
@@ -61,6 +61,7 @@ class PairHinge(Hinge):
 class HingeEmbeddingCriterion(Hinge):
     """A distance `x` where the target is 1, and `max(0, margin - x)` where it is -1."""
 
+    @quietly
     def updateOutput(self, input: Array, y: ArrayLike) -> float:
         self._check("input", input)
         signs = self._signs(y, input)
@@ -68,6 +69,7 @@ class HingeEmbeddingCriterion(Hinge):
         push = np.where(signs == 1, 0, np.maximum(self.margin - input, 0))
         return self._total(pull + push, input.size)
 
+    @quietly
     def updateGradInput(self, input: Array, y: ArrayLike) -> Array:
         self._check("input", input)
         signs, gradInput = self._signs(y, input), self._renew("gradInput", input)
@@ -85,11 +87,13 @@ class L1HingeEmbeddingCriterion(PairHinge):
         distance = np.abs(difference).sum(dtype=np.float64)
         return difference, float(distance), bool(self._signs(y, distance) == -1)
 
+    @quietly
     def updateOutput(self, input: Pair, y: ArrayLike) -> float:
         _, distance, apart = self._compare(input, y)
         self.output = float(np.maximum(self.margin - distance, 0)) if apart else distance
         return float(self.output)
 
+    @quietly
     def updateGradInput(self, input: Pair, y: ArrayLike) -> list[Array]:
         difference, distance, apart = self._compare(input, y)
         slope = untied_signs(difference)
@@ -107,10 +111,12 @@ class MarginRankingCriterion(PairHinge):
         signs = self._signs(y, lead)
         return self.margin - signs * lead, signs, len(np.atleast_1d(y))
 
+    @quietly
     def updateOutput(self, input: Pair, y: ArrayLike) -> float:
         shortfall, _, count = self._shortfall(input, y)
         return self._total(np.maximum(shortfall, 0), count)
 
+    @quietly
     def updateGradInput(self, input: Pair, y: ArrayLike) -> list[Array]:
         shortfall, signs, count = self._shortfall(input, y)
         slope = signs * (shortfall >= 0) / self._divisor(count)
@@ -136,10 +142,12 @@ class CosineEmbeddingCriterion(PairHinge):
         apart = np.maximum(cosines - self.margin, 0)
         return np.where(signs == 1, 1 - cosines, np.where(signs == -1, apart, cosines))
 
+    @quietly
     def updateOutput(self, input: Pair, y: ArrayLike) -> float:
         *_, cosines = self._directions(input)
         return self._total(self._losses(cosines, self._signs(y, cosines)), len(cosines))
 
+    @quietly
     def updateGradInput(self, input: Pair, y: ArrayLike) -> list[Array]:
         rows, lengths, cosines = self._directions(input)
         signs = self._signs(y, cosines)
@@ -153,10 +161,12 @@ class CosineEmbeddingCriterion(PairHinge):
 class DistanceRatioCriterion(Comparison):
     """`log(1 + exp(X - Y))`, for distances `X` to similar samples and `Y` to dissimilar ones."""
 
+    @quietly
     def updateOutput(self, input: Pair, target: object = None) -> float:
         excess = np.atleast_1d(np.subtract(*self._pair(input)))
         return self._total(np.logaddexp(0, excess), len(excess))
 
+    @quietly
     def updateGradInput(self, input: Pair, target: object = None) -> list[Array]:
         slope = np.atleast_1d(np.subtract(*self._pair(input)))
         backend.Sigmoid_updateOutput(slope, slope)

@@ -7,10 +7,11 @@ from numpy.typing import ArrayLike
 
 from thnn._typing import Array
 from thnn.nn._component import default, typename
-from thnn.nn._criterion import ONE, Compiled, Criterion, Retargeted, Routine, Weighted, routines
+from thnn.nn._criterion import ONE, Compiled, Criterion, Retargeted, Weighted
 from thnn.nn._formula import product
 from thnn.nn._indices import as_indices
 from thnn.nn._softmax import LogSoftMax
+from thnn.nn._stage import Routines
 
 
 def classes(criterion: Criterion, target: ArrayLike, count: int | None = None) -> Array:
@@ -20,7 +21,7 @@ def classes(criterion: Criterion, target: ArrayLike, count: int | None = None) -
 class Likelihood(Weighted):
     """A negative log-likelihood, whose mean is over the total weight of the targets."""
 
-    _routines: tuple[Routine, Routine]
+    _routines: Routines
     ignoreIndex: int
 
     def __init__(self, weights: Array | None = None, sizeAverage: bool | None = True) -> None:
@@ -33,7 +34,7 @@ class Likelihood(Weighted):
         dtype = self._check("input", input, self.weights)
         loss, total = np.empty(1, dtype), np.empty(1, dtype)
         settings = self.sizeAverage, self.weights, total, self.ignoreIndex
-        self._routines[0](input, classes(self, target), loss, *settings, True)
+        self._routines.forward(input, classes(self, target), loss, *settings, True)
         self.output, self.total_weight_tensor = loss.item(), total
         return float(self.output)
 
@@ -42,7 +43,9 @@ class Likelihood(Weighted):
         total = self.total_weight_tensor.astype(dtype, copy=False)
         settings = self.sizeAverage, self.weights, total, self.ignoreIndex
         gradInput = self._blank("gradInput", dtype)
-        self._routines[1](input, classes(self, target), ONE[dtype], gradInput, *settings, True)
+        self._routines.backward(
+            input, classes(self, target), ONE[dtype], gradInput, *settings, True
+        )
         return self._keep("gradInput", gradInput)
 
 
@@ -53,7 +56,7 @@ class ClassNLLCriterion(Likelihood):
     weight of the targets. Those equal to `ignoreIndex` are left out.
     """
 
-    _routines = routines("ClassNLLCriterion")
+    _routines = Routines("ClassNLLCriterion")
     ignoreIndex = -100
 
     def __init__(
@@ -69,7 +72,7 @@ class ClassNLLCriterion(Likelihood):
 class SpatialClassNLLCriterion(Likelihood):
     """ClassNLLCriterion at each pixel, for input `(N, C, H, W)` and target `(N, H, W)`."""
 
-    _routines = routines("SpatialClassNLLCriterion")
+    _routines = Routines("SpatialClassNLLCriterion")
     ignoreIndex = np.iinfo(np.int64).min  # Torch7 ignores no label here
 
 
@@ -109,7 +112,7 @@ class CrossEntropyCriterion(Criterion):
 class MultiMarginCriterion(Weighted, Compiled):
     """The hinge loss, to the power `p`, of the target class's lead over each of the others."""
 
-    _routines = routines("MultiMarginCriterion")
+    _routines = Routines("MultiMarginCriterion")
     p = 1
     margin: float = 1
 
@@ -129,7 +132,7 @@ class MultiMarginCriterion(Weighted, Compiled):
 class MultiLabelMarginCriterion(Compiled):
     """The hinge loss of each target class's lead over the rest. A row of targets ends at -1."""
 
-    _routines = routines("MultiLabelMarginCriterion")
+    _routines = Routines("MultiLabelMarginCriterion")
 
     def __init__(self) -> None:
         super().__init__()

@@ -6,7 +6,7 @@ import numpy as np
 
 import thnn
 from thnn._typing import Array
-from thnn.nn._component import NOTHING, default, typename
+from thnn.nn._component import NOTHING, default, quietly, typename
 from thnn.nn._module import Module
 from thnn.nn._stage import Stage
 
@@ -67,11 +67,11 @@ class Dropout(Module):
             )
         return self._scale("gradInput", gradOutput, masked)
 
+    @quietly
     def _scale(self, name: str, source: Array, masked: bool) -> Array:
         result = source if self.inplace else self._renew(name, source)
         if masked:
-            with np.errstate(invalid="ignore", over="ignore"):  # as quiet as the C routines
-                np.multiply(source, self.noise.reshape(source.shape), out=result)
+            np.multiply(source, self.noise.reshape(source.shape), out=result)
         elif not self.v2:
             np.multiply(source, 1 - self.p, out=result)
         elif not self.inplace:
@@ -119,6 +119,7 @@ class PlaneDropout(Stage):
         self._check_gradient(gradOutput, input.shape)
         self._scale(gradOutput, gradInput)
 
+    @quietly
     def _scale(self, source: Array, result: Any) -> None:
         masked = self.train or self.stochastic_inference
         if masked and self.noise.shape != self._mask_shape(source):
@@ -127,8 +128,7 @@ class PlaneDropout(Stage):
                 f"but the last forward pass in training made a mask of {self.noise.shape}"
             )
         target = np.asarray(result.resize_(source.shape))
-        with np.errstate(invalid="ignore"):  # as quiet as the C routines
-            np.multiply(source, self.noise if masked else 1 - self.p, out=target)
+        np.multiply(source, self.noise if masked else 1 - self.p, out=target)
 
     def __repr__(self) -> str:
         return f"{typename(self)}({self.p:f})"

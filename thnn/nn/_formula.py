@@ -10,7 +10,7 @@ import thnn
 from thnn import backend
 from thnn._arrays import add_scaled
 from thnn._typing import Array
-from thnn.nn._component import Shape, default, misfit, typename
+from thnn.nn._component import Shape, default, misfit, quietly, typename
 from thnn.nn._module import Module
 
 
@@ -51,10 +51,7 @@ def shaped(module: Module, gradOutput: Array, shape: Shape) -> Array:
 
 
 class Formula(Module):
-    """Checks arguments and provides results, which `_evaluate` and `_differentiate` fill in.
-
-    Like the C routines, the formulas give infinities and NaNs without a warning.
-    """
+    """Checks arguments and provides results, which `_evaluate` and `_differentiate` fill in."""
 
     # Whether gradOutput needs only as many elements as the output has.
     _pairs_by_count = False
@@ -90,18 +87,18 @@ class Formula(Module):
             return gradOutput.reshape(shape)
         return shaped(self, gradOutput, shape)
 
+    @quietly
     def updateOutput(self, input: Any) -> Array:
         dtype, shape = self._operand(input).dtype, self._output_shape(input)
         output = self._keep("output", self._blank("output", dtype).resize_(shape))
-        with np.errstate(all="ignore"):
-            self._evaluate(input, output)
+        self._evaluate(input, output)
         return output
 
+    @quietly
     def updateGradInput(self, input: Any, gradOutput: Array) -> Any:
         if self.gradInput is not None:
-            with np.errstate(all="ignore"):
-                gradOutput = self._fitted(input, gradOutput)
-                self._differentiate(input, gradOutput, self._new_gradInput(input))
+            gradOutput = self._fitted(input, gradOutput)
+            self._differentiate(input, gradOutput, self._new_gradInput(input))
         return self.gradInput
 
     def accGradParameters(self, input: Any, gradOutput: Array, scale: float | None = 1) -> None:
@@ -115,13 +112,13 @@ class Formula(Module):
     def sharedAccUpdateGradParameters(self, input: Any, gradOutput: Array, lr: float) -> None:
         self.defaultAccUpdateGradParameters(input, gradOutput, lr)
 
+    @quietly
     def _add_gradients(
         self, totals: list[Array], input: Any, gradOutput: Array, scale: float
     ) -> None:
-        with np.errstate(all="ignore"):
-            terms = self._parameter_gradients(input, self._fitted(input, gradOutput))
-            for total, term in zip(totals, terms, strict=True):
-                add_scaled(total, scale, term.reshape(total.shape))
+        terms = self._parameter_gradients(input, self._fitted(input, gradOutput))
+        for total, term in zip(totals, terms, strict=True):
+            add_scaled(total, scale, term.reshape(total.shape))
 
 
 class PairFormula(Formula):

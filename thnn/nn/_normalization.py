@@ -9,7 +9,7 @@ from thnn import backend
 from thnn._arrays import zeros
 from thnn._typing import Array
 from thnn.dynamic import Tensor
-from thnn.nn._component import NOTHING, default, typename
+from thnn.nn._component import NOTHING, default, quietly, typename
 from thnn.nn._module import Module
 from thnn.nn._stage import Stage
 
@@ -157,6 +157,7 @@ class SpatialCrossMapLRN(Stage):
         wanted = slice(planes) if mirrored else slice(-planes, None)
         return np.asarray(means)[..., wanted, :].reshape(images.shape)
 
+    @quietly
     def _forward(self, input: Array, output: Any) -> None:
         self._check_rank(input, 3)
         result, scale = np.asarray(output.resize_(input.shape)), self._renew("scale", input)
@@ -165,6 +166,7 @@ class SpatialCrossMapLRN(Stage):
         np.power(scale, -self.beta, out=result)
         result *= input
 
+    @quietly
     def _backward(self, input: Array, gradOutput: Array, gradInput: Any) -> None:
         self._check_gradient(gradOutput, self.scale.shape)
         result = np.asarray(gradInput.resize_(input.shape))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from thnn._typing import Array
-from thnn.nn._component import NOTHING, TYPE_NAMES, DType, Shape, typename
+from thnn.nn._component import NOTHING, TYPE_NAMES, DType, Shape, quietly, typename
 from thnn.nn._container import describe
 from thnn.nn._memory import recycle
 from thnn.nn._module import Module
@@ -114,6 +114,7 @@ class Plumbing(Module):
         zeros.fill(0)
         return zeros
 
+    @quietly
     def _add(self, key: str, total: Any, term: Any) -> Any:
         """Add a gradient to a `total` that starts as None. Those not computed count as zero."""
         if total is None or (isinstance(total, np.ndarray) and not total.size):
@@ -160,11 +161,13 @@ class Stateless(Plumbing):
     def _backward(self, input: Any, gradOutput: Any) -> Any:
         raise NotImplementedError
 
+    @quietly
     def updateOutput(self, input: Any) -> Any:
         self.output = NOTHING  # lets its memory be recycled
         self.output = self._forward(input)
         return self.output
 
+    @quietly
     def updateGradInput(self, input: Any, gradOutput: Any) -> Any:
         if self.gradInput is not None:
             self.gradInput = NOTHING

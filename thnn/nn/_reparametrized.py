@@ -10,7 +10,7 @@ from thnn import backend
 from thnn._arrays import zeros
 from thnn._typing import Array
 from thnn.nn._branching import ParallelTable
-from thnn.nn._component import Shape, default, misfit, typename
+from thnn.nn._component import Shape, default, misfit, quietly, typename
 from thnn.nn._container import Sequential
 from thnn.nn._decorator import Decorator
 from thnn.nn._formula import Formula, inner, product, vectors_shape
@@ -254,6 +254,7 @@ class PartialLinear(Formula):
     def _differentiate(self, input: Array, gradOutput: Array, gradInput: Array) -> None:
         product(np.atleast_2d(gradOutput), self._chosen()[1], np.atleast_2d(gradInput))
 
+    @quietly
     def _add_gradients(
         self, totals: list[Array], input: Array, gradOutput: Array, scale: float
     ) -> None:
