@@ -219,6 +219,14 @@ def test_type_keeps_sharing(name):
     assert_tied(net.double())
 
 
+@pytest.mark.filterwarnings("error")
+def test_stale_buffers_convert_without_a_warning():
+    module = nn.Linear(1, 1)
+    module.output, module.gradBias = np.array([1e300]), np.array([-1e300])
+    module.float()
+    assert (module.output, module.gradBias) == (np.inf, -np.inf)
+
+
 def test_a_tensor_cache_keeps_sharing_between_models():
     first, cache = nn.Linear(2, 2), {}
     second = first.clone("weight")

@@ -194,6 +194,7 @@ class Component:
     def type(self, type: None = None) -> str: ...
     @overload
     def type(self, type: DTypeLike, tensorCache: dict[Any, Any] | None = None) -> Self: ...
+    @quietly  # loaded buffers can hold anything, since Torch7 did not initialise them
     def type(
         self, type: DTypeLike | None = None, tensorCache: dict[Any, Any] | None = None
     ) -> Self | str:
