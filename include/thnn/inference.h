@@ -38,4 +38,15 @@ THNN_API thnn_status thnn_PackedConvolution_updateOutput(
     THNN_OPTIONAL thnn_in residual, thnn_per_axis stride, thnn_per_axis padding,
     thnn_per_axis dilation, int64_t groups, double negval, double min_val, double max_val);
 
+/** @module ChannelsLastMaxPooling
+ * `SpatialMaxPooling` without indices, on images whose last axis is the channels.
+ * @param input `(N, H, W, C)`
+ * @param output `(N, oH, oW, C)`
+ * @param kW, kH, dW, dH, padW, padH, ceil_mode as for `SpatialMaxPooling`
+ */
+THNN_API thnn_status thnn_ChannelsLastMaxPooling_updateOutput(thnn_in input, thnn_out output,
+                                                              int64_t kW, int64_t kH, int64_t dW,
+                                                              int64_t dH, int64_t padW,
+                                                              int64_t padH, bool ceil_mode);
+
 #endif

@@ -6,6 +6,7 @@ import pytest
 from tests.support import assert_close, signed
 from thnn import ops
 from thnn.graph._inference import optimized, prepare
+from thnn.graph._layout import pixel_maxima
 from thnn.graph._packing import packed_convolution
 from thnn.nn._lowering._traced import Recording
 
@@ -48,6 +49,10 @@ def doubled(x):
     return y + y
 
 
+def pooled(x, pad=1, **settings):
+    return ops.pooling(x, kernel=(3, 2), stride=2, pad=pad, **settings)
+
+
 def upsampled(x):
     weight = signed(1, PLANES, 3, 2, 2)
     return norm(ops.transposed_convolution(x, weight, signed(2, 12), stride=2, num_group=4))
@@ -57,7 +62,9 @@ def dense(x, axis):
     return norm(ops.fully_connected(x, signed(1, PLANES, 5), flatten=False), axis)
 
 
-# Each function of images, and the steps that are left of it. P is a packed convolution.
+LETTERS = {packed_convolution: "P", pixel_maxima: "M"}
+
+# Each function of images, and the steps that are left of it.
 CASES = {
     "residual block": (block, "P P"),
     "two branches": (lambda x: ops.relu(norm(conv(x)) + norm(conv(x, 3, 1))), "P P"),
@@ -75,6 +82,11 @@ CASES = {
     "sum after the activation": (lambda x: ops.relu(conv(x)) + x, "P add"),
     "broadcast sum": (lambda x: conv(x) + x[:1], "P index add"),
     "batch statistics": (lambda x: norm(conv(x), training=True, momentum=1), "P batch_norm"),
+    "pooling between": (lambda x: conv(pooled(pooled(conv(x)))), "P M M P"),
+    "rounded up": (lambda x: conv(pooled(conv(x), 0, pooling_convention="full")), "P M P"),
+    "pooling first and last": (lambda x: pooled(conv(pooled(x))), "pooling P pooling"),
+    "averages between": (lambda x: conv(pooled(conv(x), pool_type="avg")), "P pooling P"),
+    "wide padding": (lambda x: conv(pooled(conv(x), (2, 0))), "P pooling P"),
     "read twice": (reused, "P batch_norm add"),
     "returned": (returned, "P relu"),
     "added to itself": (doubled, "P add"),
@@ -94,7 +106,7 @@ def graph_of(function, x):
 def test_steps_and_results(name, dtype):
     function, remaining = CASES[name]
     graph = graph_of(function, signed(0, *IMAGES).astype(dtype))
-    names = ["P" if s.op is packed_convolution else s.op.__name__ for s in optimized(graph).steps]
+    names = [LETTERS.get(step.op, step.op.__name__) for step in optimized(graph).steps]
     assert " ".join(names) == remaining
     run = prepare(graph)
     for seed in 1, 2:  # the second call runs in the planned memory
@@ -107,8 +119,8 @@ def test_steps_and_results(name, dtype):
 
 def test_channels_stay_together_only_between_packed_convolutions():
     graph = graph_of(lambda x: conv(ops.tanh(block(conv(x)))), signed(0, *IMAGES))
-    layouts = [step.attributes.get("channels_last") for step in optimized(graph).steps]
-    assert layouts == [True, True, False, None, False]
+    layouts = ["channels_last" in step.attributes for step in optimized(graph).steps]
+    assert layouts == [True, True, False, False, False]
 
 
 def test_a_wider_dtype_is_not_folded_away():

@@ -21,6 +21,9 @@ EXTENSION_SAMPLES = {
     "Convolution_accGradParameters": [
         GROUPED | {"gradOutput": DY, "gradWeight": W, "gradBias": signed(4, 6), "scale": 2}
     ],
+    "ChannelsLastMaxPooling_updateOutput": [
+        {"input": X, "kW": 3, "kH": 2, "dW": 2, "dH": 1, "padW": 1, "padH": 0, "ceil_mode": True}
+    ],
     "PackedConvolution_pack": [WIDE],
     "PackedConvolution_updateOutput": [WIDE | PACKED],
 }

@@ -95,6 +95,8 @@ LARGE = {
     "one pixel of many": (2, 9, 30, 1, [Axis(3, 1, 1000)] * 2),
     "many small frames": (50, 20, 40, 1, [Axis(4, 3, 2, 1)] * 2),
     "deep inputs": (2, 300, 130, 1, [Axis(7, 3, 1, 1)] * 2),
+    "few tiles and uneven panels": (1, 70, 200, 2, [Axis(9, 3, 1, 1)] * 2),
+    "many tiles and uneven panels": (7, 70, 200, 1, [Axis(7, 3, 1, 1)] * 2),
     "wide rows": (1, 5, 26, 2, [Axis(5, 3, 1, 1), Axis(700, 3, 1, 1)]),
     "only padding in a patch": (1, 2, 30, 1, [Axis(3, 3, 1, 30)] * 2),
 }
@@ -110,7 +112,7 @@ def test_shapes_that_are_cut_up(name):
 
 @pytest.mark.parametrize("method", ["direct", "winograd"])
 def test_a_packing_serves_other_sizes_and_outlasts_the_switch(method):
-    x, w, y = signed(1, 3, 8, 5, 21), signed(2, 32, 8, 3, 3), thnn.Tensor(dtype=np.float64)
+    x, w, y = signed(1, 9, 8, 5, 21), signed(2, 32, 8, 3, 3), thnn.Tensor(dtype=np.float64)
     with using_convolution(method):
         packed = packing(signed(1, 1, 8, 12, 12), w, 1, 1, 1, 1)
     backend.PackedConvolution_updateOutput(x, y, 0 * w, packed, None, None, 1, 1, 1, 1, *PLAIN)

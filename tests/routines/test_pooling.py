@@ -113,6 +113,21 @@ def sliding_examples(test):
     return test
 
 
+@given(
+    axes=sliding_axes(dilations=1).map(lambda axes: axes[-2:]),
+    channels=st.sampled_from([1, 5, 16, 39]),
+    ceil=st.booleans(),
+)
+@example(axes=[Axis(60, 3, 2, 1), Axis(61, 3, 2, 1)], channels=64, ceil=False)
+def test_max_pooling_with_channels_last(axes, channels, ceil):
+    assume(all(axis.is_valid(ceil) for axis in axes))
+    x = signed(1, 2, channels, *(axis.size for axis in axes))
+    x[x > 2], x[x < -1] = np.nan, -np.inf
+    pixels = x.transpose(0, 2, 3, 1)
+    y = call("ChannelsLastMaxPooling_updateOutput", input=pixels, **spell(axes, ceil)).output
+    assert_close(y.transpose(0, 3, 1, 2), maxima(x, [axis.windows(ceil) for axis in axes])[0])
+
+
 def expected_indices(x, axes, ceil):
     _, position, tap = maxima(x, [axis.windows(ceil) for axis in axes])
     if len(axes) == 2:

@@ -4,13 +4,14 @@ import numpy as np
 
 from thnn.graph._folding import folded
 from thnn.graph._form import Graph
+from thnn.graph._layout import with_channels_last
 from thnn.graph._packing import packed
 from thnn.graph._runner import Runner
 
 
 def optimized(graph: Graph) -> Graph:
     with np.errstate(all="ignore"):
-        return packed(folded(graph.pruned()))
+        return with_channels_last(packed(folded(graph.pruned())))
 
 
 def prepare(graph: Graph) -> Runner:

@@ -1,14 +1,13 @@
 """Packs the weights of convolutions, and fuses the sum and the activation that follow each."""
 
 import math
-from typing import Any
 
 import numpy as np
 
 from thnn import backend, ops
 from thnn._typing import Array
 from thnn.dynamic import Tensor
-from thnn.graph._chains import Chains, has_fixed_weights, readers_of
+from thnn.graph._chains import Chains, has_fixed_weights
 from thnn.graph._form import Graph, Operand, Step
 from thnn.ops._convolution import Geometry
 from thnn.ops._memory import empty
@@ -30,7 +29,9 @@ def _packed_convolution(
     max_value: float = math.inf,
     channels_last: bool = False,
 ) -> Result:
-    y = images(shape, data.dtype, channels_last)
+    y = empty(shape, data.dtype)
+    if channels_last:
+        y = y.reshape(shape[0], *shape[2:], shape[1]).transpose(0, -1, *range(1, y.ndim - 1))
     backend.PackedConvolution_updateOutput(
         data, y, weight, packed, bias, residual, *geometry, slope, min_value, max_value
     )
@@ -38,13 +39,6 @@ def _packed_convolution(
 
 
 packed_convolution = Op(_packed_convolution, None)
-
-
-def images(shape: Shape, dtype: np.dtype[Any], channels_last: bool) -> Array:
-    if not channels_last:
-        return empty(shape, dtype)
-    batch, channels, *sizes = shape
-    return empty((batch, *sizes, channels), dtype).transpose(0, -1, *range(1, len(shape) - 1))
 
 
 def packed(graph: Graph) -> Graph:
@@ -57,7 +51,7 @@ def packed(graph: Graph) -> Graph:
                     fused.outputs = follower.outputs
                     chain.append(follower)
             chains.merge(chain, fused)
-    return with_layouts(chains.graph())
+    return chains.graph()
 
 
 def pack(step: Step) -> Step | None:
@@ -96,13 +90,3 @@ def fuse_bounds(fused: Step, follower: Step) -> bool:
         return False
     fused.attributes |= {"min_value": 0.0} | follower.settings
     return True
-
-
-def with_layouts(graph: Graph) -> Graph:
-    """Keep the channels of a pixel together in whatever only packed convolutions read."""
-    readers = readers_of(graph)
-    for step in graph.steps:
-        if step.op is packed_convolution:
-            takers = (reader and reader.op for reader in readers[step.outputs[0]])
-            step.attributes["channels_last"] = all(op is packed_convolution for op in takers)
-    return graph

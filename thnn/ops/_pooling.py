@@ -61,10 +61,10 @@ class Windows(NamedTuple):
 Pool = Callable[[Array, Windows, Windows], Pair]
 
 
-def arguments(x: Array, h: Windows, w: Windows) -> tuple[Shape, tuple[Any, ...]]:
+def arguments(x: Shape, h: Windows, w: Windows) -> tuple[Shape, tuple[Any, ...]]:
     """Return the output's shape and the routines' settings."""
     settings = w.kernel, h.kernel, w.stride, h.stride, w.pad, h.pad, h.ceil or w.ceil
-    return (*x.shape[:2], h.number, w.number), settings
+    return (*x[:2], h.number, w.number), settings
 
 
 def overpadded(*axes: Windows) -> bool:
@@ -83,7 +83,7 @@ def max_planes(x: Array, h: Windows, w: Windows) -> Pair:
         routine = backend.SpatialReplicationPadding_updateGradInput
         return y, lambda dy: gradient(routine, blank, to_padded(dy), *margins)
 
-    shape, settings = arguments(x, h, w)
+    shape, settings = arguments(x.shape, h, w)
     settings = empty(shape, np.dtype(np.int64)), *settings
     y = fill(shape, x, backend.SpatialMaxPooling_updateOutput, *settings)
     return y, lambda dy: gradient(backend.SpatialMaxPooling_updateGradInput, blank, dy, *settings)
@@ -99,7 +99,7 @@ def mean_planes(x: Array, h: Windows, w: Windows) -> Pair:
         y, to_padded = mean_planes(padded, h, w)
         return y, lambda dy: to_padded(dy)[inside]
 
-    (shape, settings), blank = arguments(x, h, w), outline(x)
+    (shape, settings), blank = arguments(x.shape, h, w), outline(x)
     y = fill(shape, x, backend.SpatialAveragePooling_updateOutput, *settings, True)
     routine = backend.SpatialAveragePooling_updateGradInput
     return y, lambda dy: gradient(routine, blank, dy, *settings, True)

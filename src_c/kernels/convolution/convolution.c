@@ -3,13 +3,6 @@
 #include "kernels/convolution/direct.h"
 #include "kernels/convolution/winograd/winograd.h"
 
-static bool takes_winograd(const convolution *conv)
-{
-    const conv_method method = chosen_conv_method;
-    return method != CONV_DIRECT && winograd_is_able(conv) &&
-           (method == CONV_WINOGRAD_IF_ABLE || winograd_pays(conv));
-}
-
 static void move_axis(convolution *conv, int to, int from)
 {
     conv->axis[to] = conv->axis[from];

@@ -42,6 +42,7 @@ typedef struct {
         int64_t group, channel;
     } bias;
     bool accumulate;        /* adds to the result of the forward pass or the data gradient */
+    bool in_panels;         /* w is packed as in panels.h, and of its steps only `group` counts */
     conv_epilogue epilogue; /* only with packed weights */
 } convolution;
 

@@ -1,9 +1,12 @@
-/* Chooses between the two packings. */
+/* Chooses between the two packings: panels, which serve both methods, and Winograd's points. */
 #include "kernels/convolution/packed.h"
 
 #include "kernels/convolution/panels.h"
 #include "kernels/convolution/winograd/winograd.h"
-#include "kernels/gemm/block.h"
+
+/* A network's weights do not stay in cache, and their points are four times as many. For this few
+ * tiles, computing the points again costs less than waiting for them. */
+enum { FEW_TILES = 24 };
 
 static bool is_planar(const convolution *conv)
 {
@@ -12,7 +15,8 @@ static bool is_planar(const convolution *conv)
 
 static int64_t panels_length(const convolution *conv)
 {
-    return is_planar(conv) && panels_are_able(conv) ? panel_elements(conv) : 0;
+    const bool able = is_planar(conv) && panels_are_able(conv);
+    return able ? capped_product(conv->groups, panel_elements(conv)) : 0;
 }
 
 static int64_t winograd_length(const convolution *conv)
@@ -20,27 +24,15 @@ static int64_t winograd_length(const convolution *conv)
     return is_planar(conv) && winograd_is_able(conv) ? KERNEL(winograd_packed_elements)(conv) : 0;
 }
 
-/* A network's weights do not stay in cache, and Winograd's are four times as many. */
-static double bound_by_memory(double cycles, int64_t elements)
-{
-    const double bytes_per_cycle = 8;
-    return fmax(cycles, (double)elements * sizeof(real) / bytes_per_cycle);
-}
-
 int64_t KERNEL(choose_packing)(const convolution *conv)
 {
-    const conv_method method = chosen_conv_method;
-    const int64_t transformed = method == CONV_DIRECT ? 0 : winograd_length(conv);
-    const int64_t direct = panels_length(conv);
     if (conv_pixels(conv) == 0)
         return 0;
-    if (transformed && (method == CONV_WINOGRAD_IF_ABLE ||
-                        bound_by_memory(winograd_cycles(conv, true), transformed) <
-                            bound_by_memory(product_cycles(conv_multiplications(conv)),
-                                            conv->groups * conv->outputs * panel_depth(conv))))
-        return transformed;
     /* A narrower register tile is bound by its loads. */
-    return 2 * conv->outputs > 3 * LANES ? direct : 0;
+    const int64_t panels = 2 * conv->outputs > 3 * LANES ? panels_length(conv) : 0;
+    if (takes_winograd(conv) && (tile_count(conv) > FEW_TILES || !panels))
+        return winograd_length(conv);
+    return panels;
 }
 
 bool KERNEL(packing_fits)(const convolution *conv, int64_t elements)
@@ -54,11 +46,16 @@ void KERNEL(conv_pack)(const convolution *conv, void *packed, int64_t elements)
     (elements == panels_length(conv) ? KERNEL(pack_panels) : KERNEL(winograd_pack))(conv, packed);
 }
 
-thnn_status KERNEL(conv_forward_packed)(const convolution *conv, const void *packed,
+thnn_status KERNEL(conv_forward_packed)(const convolution *given, const void *packed,
                                         int64_t elements)
 {
-    if (conv_pixels(conv) == 0)
+    if (conv_pixels(given) == 0)
         return THNN_OK;
-    return elements == panels_length(conv) ? KERNEL(panels_forward)(conv, packed)
-                                           : KERNEL(winograd_forward)(conv, packed);
+    if (elements != panels_length(given))
+        return KERNEL(winograd_forward)(given, packed);
+    convolution conv = *given;
+    conv.w = (filters){.data = (void *)packed, .group = panel_elements(given)};
+    conv.in_panels = true;
+    return takes_winograd(&conv) ? KERNEL(winograd_forward)(&conv, NULL)
+                                 : KERNEL(panels_forward)(&conv);
 }

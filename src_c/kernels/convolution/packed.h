@@ -1,5 +1,5 @@
 /* Forward convolution of planes with weights that are packed ahead of time, and with an epilogue.
- * Output channels lie in the vector lanes. The length of a packing tells which method it is for. */
+ * Output channels lie in the vector lanes. The length of a packing tells which kind it is. */
 #pragma once
 
 #include "kernels/convolution/convolution.h"

@@ -4,7 +4,6 @@
 #include "kernels/convolution/epilogue.h"
 #include "kernels/convolution/grid.h"
 #include "kernels/convolution/groups.h"
-#include "kernels/gemm/block.h"
 #include "kernels/gemm/pack.h"
 
 /* In a patch. Each streams all the weights, and fewer would not hide that. */
@@ -12,39 +11,29 @@ enum { FEWEST_PIXELS = 64, MOST_PIXELS = 384 };
 
 static int64_t panel_count(const convolution *conv)
 {
-    return ceil_div(conv->outputs, TILE_COLUMNS);
-}
-
-static range panel_outputs(const convolution *conv, int64_t panel)
-{
-    return share(conv->outputs, LANES, panel_count(conv), panel);
-}
-
-static int64_t panel_offset(const convolution *conv, int64_t group, range outputs)
-{
-    return (group * round_up(conv->outputs, LANES) + outputs.first) * panel_depth(conv);
+    return ceil_div(conv->outputs, widest_panel(conv));
 }
 
 void KERNEL(pack_panels)(const convolution *conv, real *packed)
 {
     const filters *w = &conv->w;
     for (int64_t group = 0; group < conv->groups; group++)
-        for (int64_t panel = 0; panel < panel_count(conv); panel++) {
-            const range outputs = panel_outputs(conv, panel);
-            const int64_t width = round_up(outputs.count, LANES);
-            const real *from = (const real *)w->data + group * w->group + outputs.first * w->output;
-            real *to = packed + panel_offset(conv, group, outputs);
+        for (int64_t index = 0; index < panel_count(conv); index++) {
+            const weight_panel panel = panel_at(conv, index);
+            const real *from =
+                (const real *)w->data + group * w->group + panel.outputs.first * w->output;
+            real *to = packed + group * panel_elements(conv) + panel.offset;
             for (int64_t h = 0; h < conv->axis[AXIS_H].kernel; h++)
-                for (int64_t x = 0; x < conv->axis[AXIS_W].kernel; x++, to += conv->inputs * width)
-                    KERNEL(pack_matrix)(to, width, from + h * w->axis[AXIS_H] + x * w->axis[AXIS_W],
-                                        w->input, w->output, conv->inputs, outputs.count);
+                for (int64_t x = 0; x < conv->axis[AXIS_W].kernel; x++, to += panel.width)
+                    KERNEL(pack_matrix)(to, conv_taps(conv) * panel.width,
+                                        from + h * w->axis[AXIS_H] + x * w->axis[AXIS_W], w->input,
+                                        w->output, conv->inputs, panel.outputs.count);
         }
 }
 
 /* An item of work is a patch, a group, and one of its panels. */
 typedef struct {
     convolution conv;
-    const real *packed;
     patch_grid grid;
     int64_t pitch; /* of the staged pixels */
     int64_t chunk; /* of the depth */
@@ -81,9 +70,9 @@ static void stage(const panel_plan *plan, const convolution *conv, const patch *
             for (int64_t column = 0; column < p->columns.count; column++)
                 *pixel++ = first + row * h->stride * down + column * w->stride * across;
     }
-    for (int64_t row = 0; row < h->kernel; row++)
-        for (int64_t column = 0; column < w->kernel; column++)
-            for (int64_t input = 0; input < conv->inputs; input++)
+    for (int64_t input = 0; input < conv->inputs; input++)
+        for (int64_t row = 0; row < h->kernel; row++)
+            for (int64_t column = 0; column < w->kernel; column++)
                 *tap++ = row * h->dilation * down + column * w->dilation * across + input;
 }
 
@@ -127,21 +116,20 @@ static void convolve_items(const void *context, int64_t begin, int64_t end, void
 
     for (int64_t item = begin; item < end; item++) {
         int64_t index = item;
-        const range outputs = panel_outputs(&plan->conv, next_digit(&index, panels));
+        const weight_panel panel = panel_at(&plan->conv, next_digit(&index, panels));
         const int64_t group = next_digit(&index, plan->conv.groups);
         const convolution conv = group_of(&plan->conv, group);
         const patch p = patch_at(&plan->grid, index);
-        if (item == begin || outputs.first == 0)
+        if (item == begin || panel.offset == 0)
             stage(plan, &conv, &p, &s);
 
-        const int64_t width = round_up(outputs.count, LANES);
-        multiply_panel(plan, &s, plan->packed + panel_offset(&conv, group, outputs), patch_area(&p),
-                       width);
+        const int64_t width = panel.width;
+        multiply_panel(plan, &s, (const real *)conv.w.data + panel.offset, patch_area(&p), width);
         for (int64_t frame = 0; frame < p.frames.count; frame++) {
             real *cells = s.results + frame * p.rows.count * p.columns.count * width;
             const output_band y = KERNEL(open_output)((band_memory){cells, width, s.places}, &conv,
                                                       p.frames.first + frame, p.rows, p.columns);
-            KERNEL(finish_output)(&y, &conv, outputs);
+            KERNEL(finish_output)(&y, &conv, panel.outputs);
         }
     }
 }
@@ -156,9 +144,9 @@ static void skip_unread_pixels(convolution *conv)
         }
 }
 
-thnn_status KERNEL(panels_forward)(const convolution *given, const real *packed)
+thnn_status KERNEL(panels_forward)(const convolution *given)
 {
-    panel_plan plan = {.conv = *given, .packed = packed};
+    panel_plan plan = {.conv = *given};
     convolution *conv = &plan.conv;
     skip_unread_pixels(conv);
     const conv_axis *h = &conv->axis[AXIS_H], *w = &conv->axis[AXIS_W];

@@ -60,6 +60,10 @@ static inline tap_range sliding_taps(const pool_axis *a, int64_t window)
 /* Every window must hold an element of the input. */
 DECLARE_ENGINE(thnn_status, pool_max, const pool_plan *p, const void *input, void *output,
                int64_t *indices);
+/* Here the planes have two axes and sliding windows, and each element is a pixel of `channels`. */
+DECLARE_ENGINE(void, pool_max_pixels, const pool_plan *p, int64_t channels, const void *input,
+               void *output);
+
 DECLARE_ENGINE(thnn_status, pool_average, const pool_plan *p, const void *input, void *output);
 DECLARE_ENGINE(thnn_status, pool_average_backward, const pool_plan *p, const void *grad_output,
                void *grad_input);

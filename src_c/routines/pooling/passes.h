@@ -49,6 +49,20 @@ static thnn_status max_forward(call *c, const pool_settings *s, thnn_in input, t
         c, DISPATCH(pool_max, c->dtype)(&plan, input->data, output->data, indices->data));
 }
 
+static thnn_status max_pixels_forward(call *c, const pool_settings *s, thnn_in input,
+                                      thnn_out output)
+{
+    pool_plan plan;
+    shape pooled;
+    READS(input, DENSE);
+    TRY(check_rank(c, input, 4, 4));
+    TRY(plan_pooling(c, s, input, &plan, &pooled));
+    WRITES(output, &pooled, DENSE);
+    TRY(call_start(c));
+    DISPATCH(pool_max_pixels, c->dtype)(&plan, input->size[3], input->data, output->data);
+    return call_finish(c, THNN_OK);
+}
+
 /* The end of every pass that follows indices. All three tensors have been named to the call. */
 static thnn_status follow_indices(call *c, const pool_plan *plan, index_move move, thnn_in indices,
                                   thnn_in from, thnn_out to)

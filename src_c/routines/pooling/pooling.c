@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "routines/pooling/passes.h"
+#include "thnn/inference.h"
 
 /* These gather a routine's arguments with their names, which errors quote. `axis` is T, H or W,
  * and `p` is how the routine's paddings begin. */
@@ -55,6 +56,15 @@ thnn_status thnn_SpatialMaxPooling_updateGradInput(thnn_in input, thnn_in gradOu
     CALL(c);
     return max_backward(c, SPATIAL(SLIDING, pad, .ceil_mode = ceil_mode), input, gradOutput,
                         gradInput, indices);
+}
+
+thnn_status thnn_ChannelsLastMaxPooling_updateOutput(thnn_in input, thnn_out output, int64_t kW,
+                                                     int64_t kH, int64_t dW, int64_t dH,
+                                                     int64_t padW, int64_t padH, bool ceil_mode)
+{
+    CALL(c);
+    return max_pixels_forward(c, SPATIAL(SLIDING, pad, .ceil_mode = ceil_mode, .pixel_axes = 1),
+                              input, output);
 }
 
 thnn_status thnn_SpatialDilatedMaxPooling_updateOutput(thnn_in input, thnn_out output,

@@ -53,15 +53,20 @@ static thnn_status plan_fractional(call *c, const pool_axis_settings *s, pool_ax
     return THNN_OK;
 }
 
+static int first_axis(const pool_settings *s, thnn_in input)
+{
+    return input->rank - s->pixel_axes - s->rank;
+}
+
 static thnn_status start_plan(call *c, const pool_settings *s, thnn_in input, pool_plan *plan)
 {
     TRY(check_rank(c, input, s->rank + 1, s->rank + 2));
-    TRY(check_filled(c, input, input->rank - s->rank));
+    TRY(check_filled(c, input, first_axis(s, input)));
     *plan = (pool_plan){.placement = s->placement,
                         .format = s->format,
                         .count_padding = s->count_padding,
                         .rank = s->rank,
-                        .planes = count_axes(input, 0, input->rank - s->rank),
+                        .planes = count_axes(input, 0, first_axis(s, input)),
                         .axis = {UNIT_AXIS, UNIT_AXIS, UNIT_AXIS}};
     return THNN_OK;
 }
@@ -83,7 +88,7 @@ thnn_status plan_pooling(call *c, const pool_settings *s, thnn_in input, pool_pl
     *pooled = shape_of(input);
     for (int i = 0; i < s->rank; i++) {
         pool_axis *a = &plan->axis[3 - s->rank + i];
-        int64_t *size = &pooled->size[input->rank - s->rank + i];
+        int64_t *size = &pooled->size[first_axis(s, input) + i];
         a->in = *size;
         if (s->placement == WINDOWS_SLIDING)
             TRY(plan_sliding(c, s, &s->axes[i], a));
@@ -119,7 +124,7 @@ thnn_status plan_unpooling(call *c, const pool_settings *s, thnn_in input, pool_
     *whole = shape_of(input);
     for (int i = 0; i < s->rank; i++) {
         pool_axis *a = &plan->axis[3 - s->rank + i];
-        int64_t *size = &whole->size[input->rank - s->rank + i];
+        int64_t *size = &whole->size[first_axis(s, input) + i];
         a->out = *size;
         a->kernel = POOL_MAX_PACKED_KERNEL; /* unknown, so any tap will do */
         TRY(take(c, s->axes[i].size, 1, THNN_MAX_SETTING, &a->in));

@@ -14,7 +14,8 @@ typedef struct {
     index_format format;
     bool ceil_mode, count_padding;
     int rank;
-    pool_axis_settings axes[3]; /* the tensor's last `rank` axes, outermost first */
+    pool_axis_settings axes[3]; /* `rank` of them, outermost first */
+    int pixel_axes;             /* of the tensor, after those */
 } pool_settings;
 
 /* `pooled` gets the shape of the output. */

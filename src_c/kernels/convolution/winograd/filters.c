@@ -1,4 +1,5 @@
 /* Filters pass through L1 a few inputs at a time, as a row for each tap with outputs along it. */
+#include "kernels/convolution/panels.h"
 #include "kernels/convolution/winograd/formulas.h"
 #include "kernels/convolution/winograd/transforms.h"
 #include "kernels/gemm/pack.h"
@@ -39,9 +40,34 @@ static lookahead filters_ahead(const filters *w, const real *first, int64_t outp
     return look_at(first - (AREA - 1), INPUTS, w->input, outputs * w->output);
 }
 
+/* Panels have such rows already. The same number of inputs is likely to be asked for next. */
+static void transform_panels(spectra to, const convolution *conv, range inputs, range outputs)
+{
+    const int64_t widest = widest_panel(conv);
+    for (int64_t done = 0, count; done < outputs.count; done += count) {
+        const weight_panel panel = panel_at(conv, (outputs.first + done) / widest);
+        const int64_t column = outputs.first + done - panel.outputs.first,
+                      step = AREA * panel.width;
+        const real *rows = (const real *)conv->w.data + panel.offset + inputs.first * step;
+        lookahead next = look_beyond(look_at(rows, 1, 0, inputs.count * step), inputs.count * step);
+        count = min64(outputs.count - done, panel.outputs.count - column);
+        for (int64_t i = 0; i < inputs.count; i++)
+            for (int64_t j = 0; j < count; j += LANES) {
+                fetch_ahead(&next, ceil_div(AREA * VECTOR_BYTES, CACHE_LINE));
+                transform_square(transform_filter, TAPS, SPAN, to.data + i * to.row + done + j,
+                                 SPAN * to.point, to.point, rows + i * step + column + j,
+                                 TAPS * panel.width, panel.width);
+            }
+    }
+}
+
 void KERNEL(transform_filters)(spectra to, const convolution *conv, int64_t time_tap, range inputs,
                                range outputs)
 {
+    if (conv->in_panels) {
+        transform_panels(to, conv, inputs, outputs);
+        return;
+    }
     _Alignas(CACHE_LINE) real rows[ROWS * TILE_COLUMNS];
     const filters *w = &conv->w;
     for (int64_t done = 0; done < inputs.count; done += INPUTS) {

@@ -38,9 +38,9 @@ static inline bool winograd_is_able(const convolution *conv)
 }
 
 /* Of the products and the three transforms, each of which handles a vector of channels at once. */
-static inline double winograd_cycles(const convolution *conv, bool packed)
+static inline double winograd_cycles(const convolution *conv)
 {
-    const double tile_transform = 200, filter_transform = packed ? 0 : 150;
+    const double tile_transform = 200, filter_transform = 150;
     const double tiles = (double)tile_count(conv), taps = (double)conv->axis[AXIS_T].kernel;
     const double input_vectors = taps * (double)ceil_div(conv->inputs, LANES);
     const double output_vectors = (double)ceil_div(conv->outputs, LANES);
@@ -49,7 +49,10 @@ static inline double winograd_cycles(const convolution *conv, bool packed)
                                    tiles * (input_vectors + output_vectors) * tile_transform);
 }
 
-static inline bool winograd_pays(const convolution *conv)
+static inline bool takes_winograd(const convolution *conv)
 {
-    return winograd_cycles(conv, false) < conv_multiplications(conv) / (2 * LANES);
+    const conv_method method = chosen_conv_method;
+    return method != CONV_DIRECT && winograd_is_able(conv) &&
+           (method == CONV_WINOGRAD_IF_ABLE ||
+            winograd_cycles(conv) < conv_multiplications(conv) / (2 * LANES));
 }
