@@ -10,6 +10,7 @@ typedef struct {
 output_band KERNEL(open_output)(band_memory memory, const convolution *conv, int64_t frame,
                                 range rows, range columns);
 
-/* Adds the bias, applies the epilogue if there is one, and stores. The convolution has one group.
+/* Adds the bias, applies the epilogue if there is one, and stores. The convolution has one group,
+ * and there are at most TILE_COLUMNS channels.
  */
 void KERNEL(finish_output)(const output_band *o, const convolution *conv, range channels);
