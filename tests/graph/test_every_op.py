@@ -1,6 +1,7 @@
 """Compiled, every op gives the bits of its eager results and gradients, from planned memory."""
 
 import functools
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from tests.graph.eager import assert_like_eager, compiled
 from tests.ops import test_recorded as recorded
 from tests.support import signed
 from thnn import ops
+from thnn.ops import _memory
 
 IMAGES, VOLUMES, MATRIX = (8, 8, 64, 64), (4, 8, 16, 16, 32), (512, 512)
 ELEMENTS = 512 * 512
@@ -132,3 +134,22 @@ def test_refusals_come_before_anything_runs(case):
     arrays = [np.asarray(x) for x in recorded.inputs_of(case, np.float32)]
     with pytest.raises(ValueError, match=f"{case['op']}: "):
         compiled(lambda *symbols: recorded.call(case, symbols), arrays, np.float32)
+
+
+@calls
+def test_a_step_allocates_only_its_results(name, operands, attributes, monkeypatch):
+    """The ops' pool recycles the results and holds nothing else. Even a mask would show."""
+    program, inputs = compiled(*prepared(name, operands, attributes), np.float32)
+
+    def step():
+        return [*program.forward(**inputs), *program.backward().values()]
+
+    step()
+    monkeypatch.setattr(_memory, "pool", _memory.Pool())
+    step()
+    tracemalloc.start()
+    results = step()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < ELEMENTS
+    assert _memory.pool.bytes <= sum(result.nbytes for result in results)

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from thnn._typing import Array
-from thnn.ops._memory import empty_like
+from thnn.ops._memory import empty_like, zeros
 from thnn.ops._op import Backward, Op, Shape
 from thnn.ops._operators import Operators
 
@@ -61,7 +61,7 @@ def propagate(steps: list[Step], gradients: dict[int, Array]) -> None:
         if all(gradient is None for gradient in found):
             continue
         filled = tuple(
-            np.zeros(slot.shape, slot.dtype) if gradient is None else gradient
+            zeros(slot.shape, slot.dtype) if gradient is None else gradient
             for slot, gradient in zip(step.outputs, found, strict=True)
         )
         results = step.backward(filled if step.several else filled[0])

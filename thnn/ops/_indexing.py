@@ -7,7 +7,7 @@ import numpy as np
 
 from thnn import backend
 from thnn._typing import Array
-from thnn.ops._memory import converted, empty, zeros
+from thnn.ops._memory import converted, empty, mask, zeros
 from thnn.ops._op import Backward, Result, Shape, op
 from thnn.ops._rules import (
     Integers,
@@ -146,7 +146,12 @@ def take(x: Array, indices: Operand, *, axis: int = 0, mode: str = "clip") -> Re
     def backward(dy: Array) -> Array:
         dtype, width = np.promote_types(dy.dtype, np.float32), math.prod(others)
         slices = np.moveaxis(dy.reshape(*others[:axis], chosen.size, *others[axis:]), axis, 0)
-        rows = np.asarray(slices, dtype).reshape(chosen.size, width)
+        dense = (
+            slices
+            if slices.dtype == dtype and slices.flags.c_contiguous
+            else converted(slices, dtype)
+        )
+        rows = dense.reshape(chosen.size, width)
         table = zeros((length, width), dtype)
         if rows.size:
             backend.LookupTable_accGradParameters(
@@ -203,12 +208,12 @@ def where(condition: Operand, x: Operand, y: Operand) -> Result:
     """`x` where the condition is non-zero, and `y` elsewhere. A 1-d condition picks whole rows."""
     x_shape, y_shape = shape_of(x), shape_of(y)
     shape = where_shape(shape_of(condition), x_shape, y_shape)
-    mask = converted(np.asarray(condition), np.dtype(bool))
-    mask = mask.reshape(condition_shape(mask.shape, len(shape)))
+    holds = converted(np.asarray(condition), np.dtype(bool))
+    holds = holds.reshape(condition_shape(holds.shape, len(shape)))
     numbers = not any(isinstance(value, np.ndarray) for value in (x, y))
     result = empty(shape, common_dtype(condition, x, y) if numbers else common_dtype(x, y))
     np.copyto(result, y)
-    np.copyto(result, x, where=mask)
+    np.copyto(result, x, where=holds)
 
     def share(dy: Array, chosen: Array, shape: Shape) -> Array:
         gradient = zeros(dy.shape, dy.dtype)
@@ -217,6 +222,6 @@ def where(condition: Operand, x: Operand, y: Operand) -> Result:
 
     return result, lambda dy: (
         None,
-        lambda: share(dy, mask, x_shape),
-        lambda: share(dy, ~mask, y_shape),
+        lambda: share(dy, holds, x_shape),
+        lambda: share(dy, mask(np.logical_not, holds), y_shape),
     )

@@ -8,7 +8,8 @@ import numpy as np
 
 from thnn import backend
 from thnn._typing import Array
-from thnn.ops._memory import empty_like, zeros
+from thnn.ops._arithmetic import apply
+from thnn.ops._memory import empty_like, mask, zeros
 from thnn.ops._op import Result, Shape, op
 from thnn.ops._routine import fill, floating, like, outline
 from thnn.ops._rules import unbroadcast
@@ -31,7 +32,9 @@ def total_shape(pred: Shape, target: Shape) -> Shape:
 def weigh(weight: Array, values: Array) -> Array:
     """Return `weight * values`, where a weight of 0 cancels even an infinity."""
     product: Array = np.multiply(weight, values, out=empty_like(values))
-    np.copyto(product, 0, where=(weight == 0) & np.isinf(values))
+    cancelled = mask(np.isinf, values)
+    cancelled &= mask(np.equal, weight, 0)
+    np.copyto(product, 0, where=cancelled)
     return product
 
 
@@ -117,7 +120,8 @@ def loss_cross_entropy(pred: Array, target: Array) -> Result:
     target, logs = like(pred, target), np.log(pred, out=empty_like(pred))
 
     def to_pred(dy: Array) -> Array:
-        dx: Array = np.divide(target, pred, out=zeros(pred.shape, pred.dtype), where=target != 0)
+        dx = zeros(pred.shape, pred.dtype)
+        np.divide(target, pred, out=dx, where=mask(np.not_equal, target, 0))
         dx *= -dy
         return dx
 
@@ -169,11 +173,11 @@ def per_sample(
 
     def backward(dy: Array) -> tuple[Any, ...]:
         spread = np.expand_dims(dy / count, inner)
-        scaled = spread if weight is None else spread * weight
+        scaled = spread if weight is None else apply(np.multiply, spread, weight)
         return (
             lambda: to_pred(scaled),
             lambda: to_label(scaled),
-            None if weight is None else lambda: unbroadcast(spread * losses, weight.shape),
+            lambda: unbroadcast(apply(np.multiply, spread, losses), np.shape(weight)),
         )
 
     return weighted.sum(inner) / count, backward
@@ -197,7 +201,7 @@ def sigmoid_bce(
     pred = floating(pred)
     label = like(pred, label)
     # In this form a confident, correct logit keeps its tiny loss instead of cancelling it.
-    losses = weigh((pred > 0) - label, pred)
+    losses = weigh(apply(np.subtract, mask(np.greater, pred, 0), label), pred)
     tails = fill(pred.shape, pred, backend.Abs_updateOutput)
     backend.LogSigmoid_updateOutput(tails, tails, None)
     losses -= tails
@@ -209,7 +213,7 @@ def sigmoid_bce(
         return dx
 
     def to_label(dy: Array) -> Any:
-        return np.multiply(pred, -dy, out=empty_like(pred))
+        return apply(np.multiply, pred, apply(np.negative, dy))
 
     return per_sample(losses, sample_weight, agg == "mean", to_pred, to_label)
 

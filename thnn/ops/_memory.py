@@ -59,6 +59,13 @@ def empty_like(x: Array) -> Array:
     return empty(x.shape, x.dtype)
 
 
+def mask(test: np.ufunc, *operands: Any) -> Array:
+    """Return the booleans that a comparison, or another such ufunc, gives."""
+    result = empty(np.broadcast(*operands).shape, np.dtype(bool))
+    test(*operands, out=result)
+    return result
+
+
 def zeros(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
     array = empty(shape, dtype)
     array.fill(0)

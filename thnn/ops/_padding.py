@@ -9,7 +9,7 @@ import numpy as np
 from thnn import backend
 from thnn._typing import Array
 from thnn.ops._indexing import placed, take
-from thnn.ops._memory import converted, empty
+from thnn.ops._memory import contiguous, converted, empty
 from thnn.ops._op import Result, Shape, op
 from thnn.ops._routine import Pair, fill, floating, gradient, outline
 from thnn.ops._rules import integers
@@ -82,7 +82,7 @@ def padded_axis(x: Array, axis: int, pair: Shape, mode: Any) -> Pair:
     kept = sources[max(-before, 0) :][: before + length + after]
     y, backward = take._definition(x, kept, axis=axis)
     assert backward is not None
-    return y, lambda dy: backward(dy)[0]()
+    return y, lambda dy: contiguous(backward(dy)[0]())
 
 
 @op(shape=pad_shape)

@@ -13,7 +13,7 @@ import numpy as np
 
 from thnn import backend
 from thnn._typing import Array
-from thnn.ops._memory import empty, empty_like, zeros
+from thnn.ops._memory import empty, empty_like, mask, zeros
 from thnn.ops._op import Result, Shape, op
 from thnn.ops._routine import Pair, fill, fit, floating, gradient, outline
 from thnn.ops._rules import Integers
@@ -143,7 +143,8 @@ def norms(x: Array, axes: list[Windows], p: int) -> Pair:
     (np.sqrt if p == 2 else np.cbrt)(y, out=y)
 
     def backward(dy: Array) -> Array:
-        dx = to_powers(np.divide(dy, y ** (p - 1), out=zeros(y.shape, y.dtype), where=y != 0))
+        scaled, divisor = zeros(y.shape, y.dtype), y if p == 2 else np.square(y, out=empty_like(y))
+        dx = to_powers(np.divide(dy, divisor, out=scaled, where=mask(np.not_equal, y, 0)))
         for _ in range(p - 1):
             dx *= x
         return dx

@@ -8,7 +8,7 @@ import numpy as np
 
 from thnn._typing import Array
 from thnn.ops._indexing import picked
-from thnn.ops._memory import contiguous, empty
+from thnn.ops._memory import contiguous, converted, empty, mask
 from thnn.ops._op import Result, Shape, op
 from thnn.ops._rules import Integers, distinct_axes, floating_dtype, one_axis
 
@@ -51,11 +51,19 @@ def extreme_shape(x: Shape, *, axis: int | None, keepdims: bool) -> Shape:
     return reduced_shape(x, axis=axis, keepdims=keepdims)
 
 
+def found_by(find: Callable[..., Any], x: Array, axis: int) -> Array:
+    """Return `find(x, axis)`, which would copy `x` by itself unless the axis is the innermost."""
+    lines = contiguous(np.moveaxis(x, axis, -1))
+    positions = empty(lines.shape[:-1], np.dtype(np.intp))
+    find(lines, -1, out=positions)
+    return positions
+
+
 def extreme(find: Callable[..., Any], x: Array, axis: int | None, keepdims: bool) -> Result:
     shape = x.shape
     result_shape = reduced_shape(shape, axis=axis, keepdims=keepdims)
     x, axis = (contiguous(x).ravel(), 0) if axis is None else (x, axis % x.ndim)
-    y, backward = picked(x, find(x, axis, keepdims=True), axis, result_shape)
+    y, backward = picked(x, found_by(find, x, axis), axis, result_shape)
     return y, lambda dy: backward(dy).reshape(shape)
 
 
@@ -77,8 +85,10 @@ def argmax(x: Array, *, axis: int | None = None, keepdims: bool = False) -> Resu
 
     A position that the dtype cannot hold, such as an odd one past 2**24 in float32, is an error.
     """
-    found = np.asarray(np.argmax(x, axis, keepdims=bool(keepdims)))
-    y = found.astype(x.dtype)
-    if (y != found).any():
-        raise ValueError(f"argmax: {x.dtype} cannot hold the position {found[y != found][0]}")
+    shape = reduced_shape(x.shape, axis=axis, keepdims=keepdims)
+    x, axis = (contiguous(x).ravel(), 0) if axis is None else (x, axis)
+    found = found_by(np.argmax, x, axis).reshape(shape)
+    y = converted(found, x.dtype)
+    if (inexact := mask(np.not_equal, y, found)).any():
+        raise ValueError(f"argmax: {x.dtype} cannot hold the position {found[inexact][0]}")
     return y, None

@@ -84,8 +84,14 @@ def lrn(x: Array, *, size: int, alpha: float = 1e-4, beta: float = 0.75, k: floa
     y *= x
 
     def backward(dy: Array) -> Array:
-        through_scale = mean_nearby(dy * y / scale, size, mirrored=True)
-        dx: Array = dy * scale**-beta - 2 * alpha * beta * x * through_scale
+        dx: Array = np.multiply(dy, y, out=empty_like(y))
+        dx /= scale
+        through_scale = mean_nearby(dx, size, mirrored=True)
+        through_scale *= x
+        through_scale *= 2 * alpha * beta
+        np.power(scale, -beta, out=dx)
+        dx *= dy
+        dx -= through_scale
         return dx
 
     return y, backward

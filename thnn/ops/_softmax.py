@@ -7,7 +7,7 @@ import numpy as np
 
 from thnn import backend
 from thnn._typing import Array
-from thnn.ops._memory import empty_like
+from thnn.ops._memory import empty, empty_like, mask
 from thnn.ops._op import Result, Shape, op
 from thnn.ops._routine import Pair, fill, floating, like
 from thnn.ops._settings import require, require_choice, require_shape, with_axis
@@ -42,8 +42,9 @@ def softmax_shape(
 def beyond(length: Array, shape: Shape, axis: int | None) -> Array:
     """Return a mask of the positions that `length` leaves out."""
     if axis is None:
-        return np.arange(math.prod(shape)).reshape(shape) >= length
-    return np.moveaxis(np.arange(shape[axis]) >= np.expand_dims(length, -1), -1, axis)
+        return mask(np.greater_equal, np.arange(math.prod(shape)).reshape(shape), length)
+    along_last = mask(np.greater_equal, np.arange(shape[axis]), np.expand_dims(length, -1))
+    return np.moveaxis(along_last, -1, axis)
 
 
 @op(shape=softmax_shape)
@@ -128,14 +129,17 @@ def softmax_output_shape(
 
 def one_hot(label: Array, classes: int, ignored: Array, alpha: float) -> Array:
     """Return the smoothed distribution of each label, along a new last axis."""
-    hot = np.expand_dims(np.trunc(label), -1) == np.arange(classes)
+    hot = mask(np.equal, np.expand_dims(np.trunc(label), -1), np.arange(classes))
     stray = ~(hot.any(axis=-1) | ignored)
     if stray.any():
         raise IndexError(
             f"softmax_output: label holds {label[stray][0]}, expected a class from 0 to "
             f"{classes - 1} or ignore_label"
         )
-    return np.where(hot, 1 - alpha, alpha / max(classes - 1, 1))
+    distributions = empty(hot.shape, np.dtype(np.float64))
+    distributions.fill(alpha / max(classes - 1, 1))
+    np.copyto(distributions, 1 - alpha, where=hot)
+    return distributions
 
 
 @op(shape=softmax_output_shape)

@@ -7,7 +7,7 @@ import numpy as np
 
 from thnn import backend
 from thnn._typing import Array
-from thnn.ops._memory import converted, empty
+from thnn.ops._memory import converted, empty, empty_like, zeros
 from thnn.ops._op import Result, Shape, op
 from thnn.ops._pooling import Windows
 from thnn.ops._resampling import resized_shape
@@ -42,10 +42,15 @@ def max_pool_with_indices_shape(x: Shape, *, ceil_mode: bool, **settings: Intege
 
 
 def positions_in_volume(taps: Array, sizes: Shape, settings: list[Shape]) -> Array:
-    positions, windows = np.zeros_like(taps), np.indices(taps.shape[2:], sparse=True)
+    positions, tap = zeros(taps.shape, taps.dtype), empty_like(taps)
+    windows = np.indices(taps.shape[2:], sparse=True)
     for axis, (size, _, stride, pad, dilate) in enumerate(zip(sizes, *settings, strict=True)):
-        tap = (taps >> TAP_BITS * axis) % (1 << TAP_BITS)
-        positions = positions * size + (windows[axis] * stride - pad + tap * dilate)
+        np.right_shift(taps, TAP_BITS * axis, out=tap)
+        tap &= (1 << TAP_BITS) - 1
+        tap *= dilate
+        positions *= size
+        positions += tap
+        positions += windows[axis] * stride - pad
     return positions
 
 
