@@ -83,3 +83,8 @@ def contract(tmp_path_factory):
 @pytest.mark.parametrize("name", re.findall(r"void test_(\w+)", CONTRACT.read_text("utf-8")))
 def test_contract(contract, name):
     assert output_of(contract, name) == ""
+
+
+def test_teams_give_way_on_a_crowded_machine(tmp_path):
+    compiler = [*words("CC", "cc"), f"-I{INCLUDE}", f"-I{ROOT / 'src_c'}"]
+    assert output_of(build(compiler, ROOT / "tests/c/crowding.c", tmp_path)) == ""

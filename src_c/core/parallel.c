@@ -3,6 +3,10 @@
 #ifdef _OPENMP
 #include <omp.h>
 #include <stdatomic.h>
+#include <time.h>
+
+#include "core/crowding.h"
+#include "core/threads.h"
 #endif
 
 /* Waking a team costs a few thousand cycles, so a worker must bring several times that.
@@ -45,25 +49,48 @@ static void run_on_demand(atomic_llong *next, int64_t items, int64_t workers, ta
         run(context, begin, min64(begin + count, items), scratch);
     }
 }
+
+static int64_t nanoseconds(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
+/* Returns false, having done nothing, while the cores seem to be taken. */
+static bool run_together(const team *t, int64_t items, task *run, const void *context)
+{
+    static _Thread_local team_account account = NEW_TEAM_ACCOUNT;
+    const bool timed = !thread_count_is_chosen();
+    const int64_t start = timed ? nanoseconds() : 0;
+    if (timed && team_is_paused(&account, start))
+        return false;
+
+    atomic_llong next = 0, busy = 0;
+#pragma omp parallel num_threads((int)min64(t->workers, items))
+    {
+        const int64_t arrival = timed ? nanoseconds() : 0;
+        /* The runtime may grant fewer threads than were asked for. */
+        const int64_t workers = omp_get_num_threads(), worker = omp_get_thread_num();
+        void *scratch = t->scratch ? t->scratch + worker * t->scratch_bytes : NULL;
+        if (t->on_demand && items > 2 * workers)
+            run_on_demand(&next, items, workers, run, context, scratch);
+        else
+            run(context, items * worker / workers, items * (worker + 1) / workers, scratch);
+        if (timed)
+            busy += nanoseconds() - arrival;
+    }
+    if (timed)
+        book_step(&account, busy, start, nanoseconds());
+    return true;
+}
 #endif
 
 void team_run(const team *t, int64_t items, task *run, const void *context)
 {
 #ifdef _OPENMP
-    if (t->workers > 1 && items > 1) {
-        atomic_llong next = 0;
-#pragma omp parallel num_threads((int)min64(t->workers, items))
-        {
-            /* The runtime may grant fewer threads than were asked for. */
-            const int64_t workers = omp_get_num_threads(), worker = omp_get_thread_num();
-            void *scratch = t->scratch ? t->scratch + worker * t->scratch_bytes : NULL;
-            if (t->on_demand && items > 2 * workers)
-                run_on_demand(&next, items, workers, run, context, scratch);
-            else
-                run(context, items * worker / workers, items * (worker + 1) / workers, scratch);
-        }
+    if (t->workers > 1 && items > 1 && run_together(t, items, run, context))
         return;
-    }
 #endif
     if (items > 0)
         run(context, 0, items, t->scratch);

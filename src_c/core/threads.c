@@ -1,4 +1,5 @@
-/* How many threads the library may use. */
+#include "core/threads.h"
+
 #include <inttypes.h>
 #include <stdatomic.h>
 
@@ -14,6 +15,8 @@ thnn_status thnn_set_num_threads(int64_t count)
     chosen = (int)count;
     return THNN_OK;
 }
+
+bool thread_count_is_chosen(void) { return chosen != 0; }
 
 #ifdef _OPENMP
 
