@@ -17,6 +17,7 @@ from thnn import nn, t7
 from thnn.t7._format import MAX_CONTAINER_DEPTH, MAX_DEPTH
 
 BODY = {"train": True}
+FILTERS = {"nInputPlane": 3, "nOutputPlane": 4, "weight": np.ones((4, 1, 1, 1))}
 
 
 @pytest.mark.parametrize(
@@ -63,6 +64,8 @@ BODY = {"train": True}
         (stored("nn.DataParallelTable", modules=[]), "DataParallelTable is malformed"),
         (stored("nn.Tanh", modules=3), "not a list of modules"),
         (stored("nn.BatchNormalization"), "lacks 'running_std'"),
+        (stored("cudnn.SpatialConvolution", **FILTERS, groups=2**40), "one for each weight"),
+        (stored("cudnn.SpatialConvolution", **FILTERS, groups=2), "do not divide into 2 groups"),
         (stored("nn.Inception"), "lacks 'module'"),
         (stored("cudnn.SpatialMaxPooling", ceil_mode=True, kW="2"), "MaxPooling is malformed"),
         (stored("nn.SpatialConvolutionMap", connTable=np.broadcast_to(1.0, 2**40)), "expand to"),

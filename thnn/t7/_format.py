@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 # A graph nests about four levels for each node on its longest path.
-MAX_DEPTH = 200_000
+MAX_DEPTH = 100_000
 MAX_DIMENSIONS = 32  # NumPy 1's own limit
 # Containers call their modules by recursion, and once for each place that holds them.
 MAX_CONTAINER_DEPTH = 200

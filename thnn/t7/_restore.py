@@ -1,6 +1,7 @@
 """From a module's stored fields, of any age, to those that thnn.nn works with."""
 
 import math
+import operator
 from typing import Any
 
 import numpy as np
@@ -86,6 +87,14 @@ def element_type(fields: Fields) -> np.dtype[Any]:
 
 def is_list_of_modules(value: object) -> bool:
     return isinstance(value, list) and all(isinstance(item, Component) for item in value)
+
+
+def check_groups(fields: Fields) -> None:
+    groups, inputs, outputs = fields["groups"], fields["nInputPlane"], fields["nOutputPlane"]
+    if not 0 < operator.index(groups) <= fields["weight"].base.size:
+        raise ValueError(f"it has {groups} groups, expected from 1 to one for each weight")
+    if inputs % groups or outputs % groups:
+        raise ValueError(f"{inputs} and {outputs} planes do not divide into {groups} groups")
 
 
 class Restorer:
@@ -185,6 +194,8 @@ class Restorer:
         if name == "SpatialSubSampling" and fields["weight"].size > fields["bias"].size:
             # As in an old SpatialLPPooling. Torch7 read only as many values as there are planes.
             fields["weight"] = self.spend(fields["weight"]).reshape(-1)[: fields["bias"].size]
+        if name.endswith(("Convolution", "ConvolutionMM")) and fields.get("groups", 1) != 1:
+            check_groups(fields)
         if name == "SpatialConvolution":
             for key in "weight", "gradWeight":
                 if isinstance(array := fields.get(key), np.ndarray) and array.ndim == 2:
