@@ -432,6 +432,8 @@ def test_input_that_does_not_fit(name, fields, input, message):
         record("nn.LSTM", inputSize=2, outputSize=3),
         record("nn.LanguageModel", core=nn.Tanh(), seq_length=16),
         record("cudnn.SpatialFullConvolution", groups=2),
+        record("nn.Inception", towers=[nn.Tanh()]),
+        record("nn.LayerNormalization", weight=GAIN),
         record("cudnn.TemporalConvolution"),
         record("cudnn.SpatialDivisiveNormalization"),
     ],

@@ -74,6 +74,13 @@ def test_groups_are_saved_as_layers_that_need_no_gpu(kind, rank, batch):
     assert_close(np.concatenate(split.parameters()[1][::2]), grouped.gradWeight)
 
 
+def test_a_graph_deeper_than_pythons_stack():
+    source = node = nn.Identity()()
+    for _ in range(1200):
+        node = nn.AddConstant(1)(node)
+    assert loads(dumps(nn.gModule([source], [node]))).forward(np.zeros(1)).tolist() == [1200]
+
+
 def wiring(graph):
     """Return each node's module, part and inputs, once the links both ways are seen to agree."""
     forward, backward = (

@@ -107,6 +107,17 @@ def registration_of(cls: type[Component]) -> Registration:
     return BY_CLASS[cls]
 
 
+def having(*names: str) -> Condition:
+    return lambda fields: all(name in fields for name in names)
+
+
+def register_core(name: str, cls: type[Component]) -> None:
+    # Projects had a Maxout or a LayerNormalization of their own before nn built one from others.
+    is_composite = issubclass(cls, nn.Sequential) and cls is not nn.Sequential
+    package = "nngraph" if name in IN_NNGRAPH else "nn"
+    register(f"{package}.{name}", cls, when=having("modules") if is_composite else None)
+
+
 for _name in nn.__all__:
     if isinstance(_cls := getattr(nn, _name), type) and issubclass(_cls, Component):
-        register(f"nngraph.{_name}" if _name in IN_NNGRAPH else f"nn.{_name}", _cls)
+        register_core(_name, _cls)

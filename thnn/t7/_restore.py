@@ -187,7 +187,8 @@ class Restorer:
             fields["padW"] = fields["padH"] = fields.pop("padding")
         for key, value in ABSENT.get(name, {}).items():
             fields.setdefault(key, value)
-        if name.endswith("BatchNormalization") and "running_var" not in fields:
+        is_normalization = name.endswith("BatchNormalization")
+        if is_normalization and "running_std" in fields and "running_var" not in fields:
             fields["running_var"] = self.variance(fields.pop("running_std"), fields["eps"])
         if name.endswith("Dropout"):
             fields.setdefault("noise", emptied(fields["output"], None))

@@ -3,7 +3,7 @@
 A class that computes what one of thnn.nn does loads as that one. The rest are defined here.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 from thnn import nn
@@ -34,7 +34,7 @@ from thnn.t7._legacy._normalization import (
 )
 from thnn.t7._legacy._recurrent import LSTM, VanillaRNN
 from thnn.t7._legacy._waifu2x import AuxiliaryLossTable, InplaceClip01, ScaleTable
-from thnn.t7._registry import register
+from thnn.t7._registry import having, register
 
 SAME_IN_CUDNN = (
     nn.BatchNormalization,
@@ -54,10 +54,6 @@ SAME_IN_CUDNN = (
     nn.VolumetricDilatedConvolution,
     nn.VolumetricMaxPooling,
 )
-
-
-def having(*names: str) -> Callable[[Mapping[str, Any]], bool]:
-    return lambda fields: all(name in fields for name in names)
 
 
 def renaming(old: str, new: str, **constants: Any) -> Callable[[Fields], None]:
@@ -100,8 +96,8 @@ register("inn.SpatialCrossResponseNormalization", nn.SpatialCrossMapLRN)
 own("inn.ConstAffine", ConstAffine)
 own("nn.SpatialConstDiagonal", SpatialConstDiagonal)
 own("nn.SpatialSymmetricPadding", SpatialSymmetricPadding)
-own("nn.DeepMask", DeepMask)
-own("nn.SharpMask", SharpMask, one_based=["skpos"])
+own("nn.DeepMask", DeepMask, when=having("trunk", "maskBranch", "scoreBranch"))
+own("nn.SharpMask", SharpMask, when=having("trunk", "refs", "skpos"), one_based=["skpos"])
 
 # fast-neural-style, texture_nets and AdaIN
 own("nn.InstanceNormalization", InstanceNormalization)
@@ -114,7 +110,7 @@ own("nn.GenNoise", GenNoise)
 own("nn.NoiseFill", NoiseFill)
 
 # dpnn, char-rnn and torch-rnn. The rnn package has another LSTM, and NeuralTalk2 a LanguageModel.
-own("nn.Inception", Inception)
+own("nn.Inception", Inception, when=lambda fields: fields.keys() & {"modules", "module"})
 register("OneHot", nn.OneHot)
 own("nn.LSTM", LSTM, when=having("input_dim", "hidden_dim"))
 own("nn.VanillaRNN", VanillaRNN)
