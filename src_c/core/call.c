@@ -174,7 +174,8 @@ static thnn_status resize(call *c, operand *o)
     thnn_out given = (thnn_out)o->given;
     if (!given->resize(given, o->view.rank, o->view.size))
         return out_of_memory(c, o);
-    if (!same_shape(given, &o->view) || !is_dense(given))
+    /* Conventions differ on the strides of an empty block, and any will do. */
+    if (!same_shape(given, &o->view) || (count_of(given) > 0 && !is_dense(given)))
         return FAIL(VALUE, "resizing %s did not give a C-contiguous block of shape %s", o->name,
                     SHAPE_TEXT(&o->view));
     o->resized = false;

@@ -163,6 +163,16 @@ static void test_zeroed_view_becomes_a_scalar(void)
     free(output.data);
 }
 
+static void test_resizing_to_no_elements(void)
+{
+    int calls = 0;
+    thnn_tensor output = resizable(&calls);
+    const thnn_tensor input = thnn_dense(NULL, THNN_FLOAT64, 2, (int64_t[]){6, 0});
+    EXPECT(thnn_Abs_updateOutput(&input, &output) == THNN_OK && calls == 1);
+    EXPECT(output.rank == 2 && output.size[0] == 6 && output.size[1] == 0);
+    free(output.data);
+}
+
 static bool refuse(thnn_tensor *self, int rank, const int64_t *size)
 {
     (void)self, (void)rank, (void)size;
@@ -212,6 +222,7 @@ int main(int count, char **arguments)
         TEST(resizing_grows_an_output),
         TEST(outputs_without_memory_are_apart),
         TEST(zeroed_view_becomes_a_scalar),
+        TEST(resizing_to_no_elements),
         TEST(resizing_may_fail),
         TEST(resized_output_may_be_the_input),
     };
