@@ -135,14 +135,19 @@ def run(name, **given):
             turn += 1
             shaped = {k: v.astype(dtype) if v.dtype.kind == "f" else v for k, v in results.items()}
             mixed = np.roll(LAYOUTS, turn)
-            for layouts in (("dense",), mixed):
-                with using_isa(isa), using_threads(1):
-                    serial = call_once(name, given, dtype, layouts, shaped)
-                for key, value in results.items():
-                    assert_close(serial[key], value, f"{key} ({isa}, {dtype.__name__}, {layouts})")
-                for threads in (2, 7) if isa == ISAS[-1] else (7,):
+            for way, layouts in enumerate((("dense",), mixed), turn):
+                counts = (1, 2, 7) if isa == ISAS[-1] else (1, 7)
+                if SANITIZED:  # where calls are slow, so the counts take turns
+                    counts = (counts[way % len(counts)],)
+                outcomes = []
+                for threads in counts:
                     with using_isa(isa), using_threads(threads):
-                        assert_same_bits(serial, call_once(name, given, dtype, layouts, shaped))
+                        outcomes.append(call_once(name, given, dtype, layouts, shaped))
+                first, *others = outcomes
+                for key, value in results.items():
+                    assert_close(first[key], value, f"{key} ({isa}, {dtype.__name__}, {layouts})")
+                for other in others:
+                    assert_same_bits(first, other)
     return SimpleNamespace(**results)
 
 
