@@ -110,9 +110,10 @@ print(np.array_equal(tensor, -x))
 @pytest.mark.skipif(sys.platform != "linux", reason="counts the threads in /proc")
 def test_threadpoolctl_limits_the_threads_that_start():
     code = """
-import os, numpy as np, thnn, threadpoolctl
+import os, time, numpy as np, thnn, threadpoolctl
 x, before = np.zeros(1 << 20), len(os.listdir("/proc/self/task"))
 for limit in (1, 2, None):
+    time.sleep(0.6)  # on a crowded machine the library works alone for up to 0.5 s
     with threadpoolctl.threadpool_limits(limit, "openmp"):
         thnn.backend.Tanh_updateOutput(x, x)
         print(thnn.get_num_threads(), len(os.listdir("/proc/self/task")) - before + 1)

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "core/check.h"
 #include "core/cpu.h"
 #include "core/iterator.h"
 #include "core/overlap.h"
@@ -25,18 +26,10 @@ static thnn_status check_dtype(call *c, const char *name, thnn_dtype dtype, unsi
 
 static thnn_status set_shape(call *c, operand *o, int rank, const int64_t *size)
 {
-    int64_t bound = 1;
-    bool negative = false;
     o->view.rank = rank;
-    for (int axis = 0; axis < rank; axis++) {
+    for (int axis = 0; axis < rank; axis++)
         o->view.size[axis] = size[axis];
-        negative |= size[axis] < 0;
-        bound = capped_product(bound, max64(size[axis], 1));
-    }
-    if (negative || bound > THNN_MAX_ELEMENTS)
-        return FAIL(VALUE, "%s cannot have shape %s: the limits are 0 and 2**48 elements", o->name,
-                    SHAPE_TEXT(&o->view));
-    return THNN_OK;
+    return check_limits(c, o->name, rank, size);
 }
 
 /* Takes over the caller's memory, for a view whose shape is set. */

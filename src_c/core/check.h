@@ -13,6 +13,22 @@ typedef struct {
 
 #define NAMED(argument) {#argument, argument}
 
+/* Naming an operand makes this check. A shape that is computed with before then needs it too. */
+MUST_USE static inline thnn_status check_limits(call *c, const char *name, int rank,
+                                                const int64_t *size)
+{
+    int64_t bound = 1;
+    bool negative = false;
+    for (int axis = 0; axis < rank; axis++) {
+        negative |= size[axis] < 0;
+        bound = capped_product(bound, max64(size[axis], 1));
+    }
+    if (negative || bound > THNN_MAX_ELEMENTS)
+        return FAIL(VALUE, "%s cannot have shape %s: the limits are 0 and 2**48 elements", name,
+                    format_shape(rank, size).text);
+    return THNN_OK;
+}
+
 thnn_status check_rank(call *c, thnn_in t, int lowest, int highest) MUST_USE;
 thnn_status check_sizes(call *c, thnn_in t, int rank, const int64_t *size) MUST_USE;
 thnn_status check_count(call *c, thnn_in t, int64_t count) MUST_USE;

@@ -142,3 +142,8 @@ def test_what_is_not_worth_packing_is_refused_later(x, w, settings):
     assert packed.shape == (0,)
     with pytest.raises(ValueError, match="no packing of a weight"):
         backend.PackedConvolution_updateOutput(x, y, w, packed, None, None, *settings, *PLAIN)
+
+
+def test_packing_for_an_output_beyond_the_limit_is_refused():
+    with pytest.raises(ValueError, match="output cannot have shape"):
+        packing(signed(1, 1, 8, 6, 6), signed(2, 32, 8, 3, 3), 1, 2**31 - 1, 1, 1)

@@ -79,6 +79,7 @@ thnn_status plan_layer(call *c, layer *l, const conv_spec *spec, thnn_in input, 
     TRY(check_stated(c, spec->outputs, l->outputs));
 
     l->output = output_shape(g, l->outputs);
+    TRY(check_limits(c, "output", l->output.rank, l->output.size));
     l->bias = spec->form == WEIGHT_DEPTHWISE ? *SHAPE(l->outputs / l->groups, l->groups)
                                              : *SHAPE(l->outputs);
     CHECK_SHAPE(gradOutput, &l->output);
