@@ -1,16 +1,75 @@
 # Each target creates .venv, installs what it needs there, and builds what is stale.
 PYTHON ?= python3
 BIN := .venv/bin
-C_FILES = $(shell find include src_c benchmarks tests $(wildcard examples) -name '*.[ch]')
+C_FILES = $(shell find include src_c benchmarks examples fuzz tests tools -name '*.[ch]')
 CYTHON_FILES = $(shell find thnn -name '*.pyx' -o -name '*.pxd' -o -name '*.pxi')
+PYTEST := $(BIN)/python -m pytest -q
+LIBRARY_AT := $(BIN)/python -m tools.native
+SANITIZERS := -O1 -g1 -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
+COVERAGE := -fsanitize=fuzzer-no-link -fno-sanitize-coverage=trace-cmp
+FUZZ_SECONDS ?= 900
 
+# For programs that call every routine by its number.
+DRIVER := -std=gnu11 -Wall -Wextra -I. -Iinclude build/routine_table.c
+link_to = -L$(1) -Wl,-rpath,'$(CURDIR)/$(1)' -lthnn -lm
+
+# These run more threads than there are cores, where idle threads must not spin.
+sanitize fuzz: export OMP_WAIT_POLICY := passive
+
+.DELETE_ON_ERROR:
 .PHONY: demo test bench bench-native build docs lint format clean
+.PHONY: sanitize fuzz platforms platform-clang platform-aarch64 platform-sse2 dist-check
 
 demo: build
 	$(BIN)/thnn demo
 
 test: build .venv/.has-test
-	$(BIN)/python -m pytest -q $(ARGS)
+	$(PYTEST) $(ARGS)
+
+# The interpreter leaks by design, so leaks are left to the fuzzer. pytest must not hold back
+# standard error, where the report goes as the process dies. Without inlining, GCC takes a buffer
+# that a pass never reads for an uninitialized one.
+sanitize: build .venv/.has-test
+	THNN_CFLAGS="$(SANITIZERS) -Wno-maybe-uninitialized" $(LIBRARY_AT) build/sanitized
+	LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) build/sanitized/libthnn.so" \
+		ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1:malloc_context_size=2 \
+		UBSAN_OPTIONS=print_stacktrace=1 $(PYTEST) -n auto --capture=sys tests/routines $(ARGS)
+
+# Only the library is instrumented, so that only its branches guide the fuzzer.
+fuzz: build/routine_table.c
+	CC=clang THNN_CFLAGS="$(SANITIZERS) $(COVERAGE)" $(LIBRARY_AT) build/fuzzed
+	clang $(DRIVER) -O2 -g1 -r fuzz/routines/*.c -o build/fuzz-routines.o
+	clang $(SANITIZERS) -fsanitize=fuzzer build/fuzz-routines.o $(call link_to,build/fuzzed) \
+		-o build/fuzz-routines
+	@mkdir -p build/corpus
+	ASAN_OPTIONS=allocator_may_return_null=1:max_allocation_size_mb=256 \
+		build/fuzz-routines -max_total_time=$(FUZZ_SECONDS) -max_len=600 -len_control=0 \
+		-use_cmp=0 -print_funcs=0 -timeout=60 -artifact_prefix=build/ build/corpus $(ARGS)
+
+platforms: platform-clang platform-aarch64 platform-sse2
+
+platform-clang: build .venv/.has-test
+	CC=clang THNN_OPENMP=0 THNN_CFLAGS=-Werror $(LIBRARY_AT) build/clang
+	LD_PRELOAD=build/clang/libthnn.so $(PYTEST) tests/routines tests/test_vector_math.py $(ARGS)
+
+platform-aarch64: build .venv/.has-test build/routine_table.c
+	CC=aarch64-linux-gnu-gcc THNN_CFLAGS=-Werror $(LIBRARY_AT) build/aarch64
+	aarch64-linux-gnu-gcc $(DRIVER) tests/c/runner.c $(call link_to,build/aarch64) \
+		-o build/run-aarch64
+	THNN_EMULATOR='qemu-aarch64 -L /usr/aarch64-linux-gnu build/run-aarch64' \
+		$(PYTEST) tests/routines --ignore tests/routines/test_bad_arguments.py $(ARGS)
+
+platform-sse2: build .venv/.has-test build/routine_table.c
+	$(CC) $(DRIVER) tests/c/runner.c $(call link_to,thnn/lib) -o build/run-x86_64
+	THNN_EMULATOR='qemu-x86_64 -cpu qemu64 build/run-x86_64' \
+		$(PYTEST) tests/routines/test_recorded.py $(ARGS)
+
+build/routine_table.c: tools/routine_table.py $(wildcard include/thnn/*.h) .venv/.has-pip
+	@mkdir -p build
+	$(BIN)/python -m tools.routine_table > $@
+
+dist-check: .venv/.has-dist
+	PATH="$(CURDIR)/$(BIN):$$PATH" tools/dist_check.sh
 
 bench: build .venv/.has-bench
 	$(BIN)/python -m benchmarks $(ARGS)
@@ -22,7 +81,7 @@ bench-native: build
 # Contraction is what turns the loop that measures the peak into FMAs.
 build/bench-native: $(wildcard benchmarks/native/* include/thnn/*.h)
 	$(CC) -std=gnu11 -O3 -ffp-contract=fast -fopenmp -Wall -Wextra -Iinclude $(filter %.c,$^) \
-		-Lthnn/lib -Wl,-rpath,'$(CURDIR)/thnn/lib' -lthnn -lm -o $@
+		$(call link_to,thnn/lib) -o $@
 
 build: .venv/.has-thnn
 	$(BIN)/python setup.py -q build_ext --inplace
@@ -50,7 +109,7 @@ clean:
 	$(BIN)/python -m pip install -q 'pip>=25.1'
 	@touch $@
 
-.venv/.has-build .venv/.has-test .venv/.has-lint .venv/.has-bench: .venv/.has-%: pyproject.toml .venv/.has-pip
+$(addprefix .venv/.has-,build test lint bench dist): .venv/.has-%: pyproject.toml .venv/.has-pip
 	$(BIN)/python -m pip install -q --group $*
 	@touch $@
 
