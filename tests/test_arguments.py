@@ -14,8 +14,13 @@ class Exported:
     """Offers its memory through DLPack alone, as another library's tensor does."""
 
     def __init__(self, values):
-        self.__dlpack__ = values.__dlpack__
-        self.__dlpack_device__ = values.__dlpack_device__
+        self.values = values
+
+    def __dlpack__(self, **options):
+        return self.values.__dlpack__(**options)
+
+    def __dlpack_device__(self):
+        return self.values.__dlpack_device__()
 
 
 def test_keywords_in_any_order():

@@ -137,7 +137,7 @@ class Traced(Operators):
                 "converting a traced value would lose its gradient: use thnn.ops instead of NumPy "
                 "and math, or get the plain array with ops.block_grad"
             )
-        return self._value.__array__(dtype).copy() if copy else self._value.__array__(dtype)
+        return np.array(self._value, dtype) if copy else np.asarray(self._value, dtype)
 
     def __repr__(self) -> str:
         return f"Traced({self._value!r})"
