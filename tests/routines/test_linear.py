@@ -19,6 +19,7 @@ lengths = st.sampled_from([1, 2, 3, 5, 7, 8, 13, 16, 17, 33, 49, 64, 70, 131])
 @example(7, 3000, 45, 1, 1)
 @example(1, 9, 40000, 1, 2.5)
 @example(600, 3, 2100, 0, 1)
+@example(14, 2500, 300, 1, 1)
 @example(5, 4, 0, -0.5, 1)
 def test_gemm(rows, columns, depth, beta, alpha):
     a, b, old = signed(1, rows, depth), signed(2, depth, columns), signed(3, rows, columns)

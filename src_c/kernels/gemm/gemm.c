@@ -17,13 +17,21 @@ enum {
 typedef struct {
     const gemm_problem *problem;
     bool dot, shallow, pack_a, pack_b;
-    int64_t depth_block, row_blocks, column_blocks;
+    int64_t depth_block, row_blocks, column_blocks, column_unit;
     int64_t a_pitch, b_pitch, b_elements;
 } gemm_plan;
 
 static real *element(const matrices *m, int64_t batch, int64_t row, int64_t column)
 {
     return (real *)m->data + batch * m->batch + row * m->row + column * m->column;
+}
+
+/* The further b has to come, the fewer of its rows can be read side by side. */
+static int64_t depth_in_place(int64_t elements)
+{
+    if (elements <= BLOCK_ELEMENTS / 8)
+        return BLOCK_DEPTH;
+    return elements <= 2 * BLOCK_ELEMENTS ? 8 * SHALLOW_DEPTH : SHALLOW_DEPTH;
 }
 
 /* The parts of the plan that decide the order of additions. They depend on shape and strides. */
@@ -43,8 +51,8 @@ static void choose_method(gemm_plan *plan, const gemm_problem *g)
     } else {
         plan->pack_a = g->a.column != 1 && g->depth >= LANES && g->columns > TILE_COLUMNS;
         plan->pack_b = g->b.column != 1 || g->rows > FEW_ROWS;
-        const bool streamed = !plan->pack_b && g->depth * g->columns > BLOCK_ELEMENTS / 8;
-        plan->depth_block = even_block(g->depth, streamed ? SHALLOW_DEPTH : BLOCK_DEPTH, 1);
+        const int64_t limit = plan->pack_b ? BLOCK_DEPTH : depth_in_place(g->depth * g->columns);
+        plan->depth_block = even_block(g->depth, limit, 1);
     }
 }
 
@@ -63,7 +71,10 @@ static void cut_into_blocks(gemm_plan *plan, const gemm_problem *g, int workers)
     else
         plan->column_blocks = min64(plan->column_blocks * parts, vectors);
 
-    const int64_t width = ceil_div(vectors, plan->column_blocks) * LANES;
+    /* Narrow tiles are slower, so blocks are whole tiles where that leaves them even enough. */
+    const bool wide = vectors >= 4 * TILE_VECTORS * plan->column_blocks;
+    plan->column_unit = wide && plan->column_blocks > workers ? TILE_COLUMNS : LANES;
+    const int64_t width = round_up(ceil_div(g->columns, plan->column_blocks), plan->column_unit);
     plan->a_pitch = padded_pitch(plan->depth_block);
     plan->b_pitch = plan->dot ? plan->a_pitch : padded_pitch(plan->pack_b ? width : LANES);
     plan->b_elements = plan->b_pitch * (plan->dot ? plan->pack_b * width : plan->depth_block);
@@ -137,8 +148,8 @@ static void gemm_task(const void *context, int64_t begin, int64_t end, void *scr
     const gemm_problem *g = plan->problem;
     for (int64_t item = begin; item < end; item++) {
         int64_t rest = item;
-        const range columns =
-            share(g->columns, LANES, plan->column_blocks, next_digit(&rest, plan->column_blocks));
+        const range columns = share(g->columns, plan->column_unit, plan->column_blocks,
+                                    next_digit(&rest, plan->column_blocks));
         const range rows = share(g->rows, 1, plan->row_blocks, next_digit(&rest, plan->row_blocks));
         const int64_t batch = rest;
         block_product p = {
