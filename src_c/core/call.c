@@ -116,6 +116,11 @@ thnn_status call_writes(call *c, const char *name, thnn_out *tensor, int rank, c
     if (!o->given->resize)
         return FAIL(VALUE, "%s has shape %s, expected %s", name, SHAPE_TEXT(o->given),
                     SHAPE_TEXT(&o->view));
+    if (o->given->data) { /* the memory that it gives up is searched for other operands */
+        TRY(set_shape(c, o, o->given->rank, o->given->size));
+        TRY(set_memory(c, o));
+        TRY(set_shape(c, o, rank, size));
+    }
     o->resized = true;
     return THNN_OK;
 }
@@ -202,16 +207,21 @@ static thnn_status separate(call *c)
     return THNN_OK;
 }
 
+/* An output that awaits resizing may have no memory, and then its shape means nothing. */
+static extent given_extent(const operand *o)
+{
+    return o->given->data ? extent_of(o->given) : (extent){0, 0};
+}
+
 /* Resizing may free an output's old memory, so no other operand may still need it. */
 static thnn_status vacate(call *c, const operand *output)
 {
-    const extent old = output->given->data ? extent_of(output->given) : (extent){0, 0};
+    const extent old = given_extent(output);
     for (int i = 0; i < c->count; i++) {
         operand *other = &c->operands[i];
         if (other == output)
             continue;
-        const bool shared =
-            other->given == output->given || extents_meet(old, extent_of(other->given));
+        const bool shared = other->given == output->given || extents_meet(old, given_extent(other));
         if (shared && other->role != ROLE_READ)
             return FAIL(VALUE, "%s has to be resized, but shares its memory with %s", output->name,
                         other->name);

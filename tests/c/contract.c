@@ -173,6 +173,21 @@ static void test_resizing_to_no_elements(void)
     free(output.data);
 }
 
+static void test_view_to_be_resized_must_be_sound(void)
+{
+    int calls = 0;
+    const thnn_tensor input = vector(x, 4);
+    thnn_tensor output = resizable(&calls);
+    output.data = y;
+    output.rank = 1;
+    output.size[0] = INT64_MIN;
+    EXPECT_FAILURE(thnn_Abs_updateOutput(&input, &output), VALUE, "output cannot have shape");
+    output.size[0] = 3;
+    output.stride[0] = INT64_MAX;
+    EXPECT_FAILURE(thnn_Abs_updateOutput(&input, &output), VALUE, "output has strides");
+    EXPECT(calls == 0);
+}
+
 static bool refuse(thnn_tensor *self, int rank, const int64_t *size)
 {
     (void)self, (void)rank, (void)size;
@@ -223,6 +238,7 @@ int main(int count, char **arguments)
         TEST(outputs_without_memory_are_apart),
         TEST(zeroed_view_becomes_a_scalar),
         TEST(resizing_to_no_elements),
+        TEST(view_to_be_resized_must_be_sound),
         TEST(resizing_may_fail),
         TEST(resized_output_may_be_the_input),
     };
