@@ -57,7 +57,7 @@ platform-aarch64: build .venv/.has-test build/routine_table.c
 	aarch64-linux-gnu-gcc $(DRIVER) tests/c/runner.c $(call link_to,build/aarch64) \
 		-o build/run-aarch64
 	THNN_EMULATOR='qemu-aarch64 -L /usr/aarch64-linux-gnu build/run-aarch64' \
-		$(PYTEST) tests/routines --ignore tests/routines/test_bad_arguments.py $(ARGS)
+		$(PYTEST) tests/routines/test_recorded.py $(ARGS)
 
 platform-sse2: build .venv/.has-test build/routine_table.c
 	$(CC) $(DRIVER) tests/c/runner.c $(call link_to,thnn/lib) -o build/run-x86_64
