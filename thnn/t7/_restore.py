@@ -80,7 +80,9 @@ def element_type(fields: Fields) -> np.dtype[Any]:
         arrays = (fields.get(name) for name in names)
         return [a.dtype for a in arrays if isinstance(a, np.ndarray) and a.dtype.kind == "f"]
 
-    named = [t for name, t in TENSORS.items() if t.kind == "f" and name == fields.get("_type")]
+    stated = fields.get("_type")
+    dtype = TENSORS.get(stated) if isinstance(stated, str) else None
+    named = [dtype] if dtype is not None and dtype.kind == "f" else []
     evidence = of_arrays(*OPERANDS) or named or of_arrays(*RESULTS)[:1] or [np.dtype(np.float64)]
     return np.result_type(np.float32, *evidence)
 
