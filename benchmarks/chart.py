@@ -25,7 +25,7 @@ def draw(run: Run, path: Path) -> None:
     summaries = [section.summary for section in run.sections if not section.summary.failed]
     titles = list(dict.fromkeys(summary.title for summary in summaries))
     counts = sorted({summary.threads for summary in summaries})
-    figure = Figure(figsize=(7, 0.9 + 0.34 * len(titles)), layout="constrained")
+    figure = Figure(figsize=(7, 1.2 + 0.34 * len(titles)), layout="constrained")
     axes = figure.subplots()
     for index, threads in enumerate(counts):
         shown = [summary for summary in summaries if summary.threads == threads]
@@ -41,7 +41,9 @@ def draw(run: Run, path: Path) -> None:
     axes.margins(x=0.08, y=0.02)
     axes.tick_params(length=0)
     axes.spines[:].set_visible(False)
-    axes.set_xlabel(f"Speed-up, geometric mean. {describe_run(run)}", fontsize=8)
+    axes.set_xlabel(
+        "Speed-up, geometric mean\n" + describe_run(run).replace(" on ", "\non "), fontsize=8
+    )
     figure.legend(loc="outside upper right", ncols=len(counts) or 1, frameon=False)
     path.parent.mkdir(parents=True, exist_ok=True)
     figure.savefig(path, format="svg", transparent=True, metadata={"Date": None, "Creator": None})
