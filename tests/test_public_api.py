@@ -10,7 +10,7 @@ from tests.support import ROOT
 from thnn import cli
 
 PINNED = ROOT / "tests/public_api.txt"
-OPERATOR = re.compile(r"__(?!init|new|class|reduce|[gs]etstate)")
+OPERATOR = re.compile(r"__(?!init|new|class|buffer|reduce|[gs]etstate)")
 MADE_BY_THNN = {"Group", "Program", "Symbol"}  # users get these from functions
 
 
