@@ -27,6 +27,10 @@ FOLDER_FLAGS = {
     # Entry points keep THNN's arguments, needed or not.
     "routines": ["-O2", "-Wno-unused-parameter"],
 }
+# On x86 GCC leaves each vector's polynomial in one long chain, and the CPU cannot look far enough
+# ahead to overlap them. Across blocks it would hoist prefetches that streaming stores must not get.
+INTERLEAVED = {f"src_c/kernels/{name}.c" for name in ("activation", "criterion", "softmax")}
+INTERLEAVE = ["-fschedule-insns", "-fsched-pressure", "-fno-sched-interblock"]
 AVX2 = ["-mavx2", "-mfma"]
 ISA_FLAGS = {
     "x86_64": {
@@ -79,7 +83,7 @@ class NativeBuild:
         self.flags = [*words("CFLAGS"), *words("THNN_CFLAGS")]
         self.openmp = ["-fopenmp"] if self.has_openmp() else []
         settings = repr([self.compiler, self.openmp, self.flags, words("LDFLAGS")])
-        settings += repr([FLAGS, FOLDER_FLAGS, ISA_FLAGS])
+        settings += repr([FLAGS, FOLDER_FLAGS, ISA_FLAGS, sorted(INTERLEAVED), INTERLEAVE])
         self.folder = ROOT / "build" / f"native-{hashlib.sha256(settings.encode()).hexdigest()[:8]}"
 
     def has_openmp(self) -> bool:
@@ -98,10 +102,14 @@ class NativeBuild:
         print("thnn: building without OpenMP; the library will use one thread", file=sys.stderr)
         return False
 
+    def predefined_macros(self) -> str:
+        """Return the text that tells which compiler this is, and which machine it targets."""
+        probe = [*self.compiler, *self.flags, "-dM", "-E", "-xc", os.devnull]
+        return subprocess.run(probe, text=True, capture_output=True, check=True).stdout
+
     def kernel_variants(self) -> dict[str, list[str]]:
         """Return the flags of each ISA and dtype for the machine that the compiler targets."""
-        probe = [*self.compiler, *self.flags, "-dM", "-E", "-xc", os.devnull]
-        macros = subprocess.run(probe, text=True, capture_output=True, check=True).stdout
+        macros = self.predefined_macros()
         targeted = (isas for machine, isas in ISA_FLAGS.items() if f"__{machine}__" in macros)
         return {
             f"-{isa}-f{bits}": [
@@ -115,14 +123,16 @@ class NativeBuild:
     def compile_commands(self) -> dict[Path, list[str]]:
         """Return the command that makes each object."""
         commands = {}
+        interleave = [] if "__clang__" in self.predefined_macros() else INTERLEAVE
         for folder, folder_flags in FOLDER_FLAGS.items():
             variants = self.kernel_variants() if folder == "kernels" else {"": []}
             for source in sorted(ROOT.glob(f"src_c/{folder}/**/*.c")):
                 name = source.relative_to(ROOT)
+                tuning = [*folder_flags, *(interleave if name.as_posix() in INTERLEAVED else [])]
                 for suffix, flags in variants.items():
                     product = self.folder / f"{'-'.join(name.with_suffix('').parts[1:])}{suffix}.o"
                     commands[product] = [
-                        *(*self.compiler, *FLAGS, *folder_flags, *self.openmp, *flags),
+                        *(*self.compiler, *FLAGS, *tuning, *self.openmp, *flags),
                         *(*self.flags, "-MMD", "-c", str(name), "-o", str(product)),
                     ]
         return commands

@@ -15,8 +15,9 @@ FORMULA(square, 1, 0, CHEAP);
 FORMULA(square_grad, 2, 0, CHEAP);
 
 static inline vec square_root(vec x, vec eps) { return vsqrt(x + eps); }
+static inline vec iterated_root(vec x, vec eps) { return vsqrt_iterated(x + eps); }
 static inline vec square_root_grad(vec y, vec dy) { return vkeep(vne(y, vzero()), dy / (y + y)); }
-FORMULA(square_root, 1, 1, COSTLY);
+SHARED_FORMULA(square_root, iterated_root, 1, 1, COSTLY);
 FORMULA(square_root_grad, 2, 0, COSTLY);
 
 static inline vec sigmoid(vec x) { return vsigmoid(x); }

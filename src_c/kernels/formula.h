@@ -1,44 +1,81 @@
 /* Turns a function of vectors into a formula for the elementwise engine. */
 #pragma once
 
+#include "kernels/lookahead.h"
 #include "kernels/map.h"
 #include "simd/vmath.h"
 
 enum { CHEAP = 2, COSTLY = 12 };
 
-typedef vec lane_function(const vec *inputs, const vec *settings);
+typedef vec lane_function(const vec *inputs, const vec *settings, int turn);
 
-/* One row of a block. An input is read at `position & advance`, so that 0 holds it in place. */
+/* A place in a row of each input, and then of the output. */
 typedef struct {
-    const real *inputs[MAP_MAX_INPUTS];
-    int64_t advance[MAP_MAX_INPUTS];
-    real *output;
+    real *at[MAP_MAX_INPUTS + 1];
+    int64_t step[MAP_MAX_INPUTS + 1]; /* 1, or 0 for an input that repeats */
+    int64_t lead[MAP_MAX_INPUTS + 1];
     vec settings[MAP_MAX_SETTINGS];
 } map_row;
 
-INLINE void apply_masked(lane_function *f, int count, const map_row *row, int64_t at, mask lanes)
+/* Short rows look at the same place in a later row, and so skip the gaps between. */
+static inline int64_t lead_of(const map_block *block, int stream)
 {
-    vec x[MAP_MAX_INPUTS];
-    UNROLL
-    for (int j = 0; j < count; j++)
-        x[j] = vload_masked(row->inputs[j] + (at & row->advance[j]), lanes);
-    vstore_masked(row->output + at, f(x, row->settings), lanes);
+    return block->rows > 1 && block->length < 4 * LEAD
+               ? block->row_step[stream] * ((uint32_t)(LEAD - 1) / (uint32_t)block->length + 1)
+               : LEAD;
 }
 
-/* Several vectors at once, so that the long chains of their polynomials overlap. */
-INLINE void apply_vectors(lane_function *f, int count, const map_row *row, int64_t at, int vectors)
+INLINE void advance_row(map_row *row, int count, int64_t elements)
 {
+    UNROLL
+    for (int j = 0; j < count; j++)
+        row->at[j] += elements * row->step[j];
+    row->at[count] += elements;
+}
+
+INLINE void apply_masked(lane_function *f, int count, map_row *row, int64_t elements)
+{
+    const mask lanes = mask_first((int)elements);
+    vec x[MAP_MAX_INPUTS];
+    UNROLL
+    for (int j = 0; j < count; j++) {
+        fetch_vectors(row->at[j], row->lead[j], 1);
+        x[j] = vload_masked(row->at[j], lanes);
+    }
+    fetch_vectors(row->at[count], row->lead[count], 1);
+    vstore_masked(row->at[count], f(x, row->settings, 0), lanes);
+    advance_row(row, count, elements);
+}
+
+/* Several vectors at once, so that the long chains of their polynomials overlap. If the elements
+ * are too few to fill them, the last ones cover the same elements twice, which is safe in place
+ * since all are read before any is written. */
+INLINE void apply_vectors(lane_function *f, int count, map_row *row, int vectors, int64_t elements,
+                          bool streamed)
+{
+    const int64_t last = elements - LANES;
     vec x[MAP_MAX_INPUTS], y[MAP_REPEAT];
+    UNROLL
+    for (int j = 0; j < count; j++)
+        fetch_vectors(row->at[j], row->lead[j], vectors);
     UNROLL
     for (int i = 0; i < vectors; i++) {
         UNROLL
         for (int j = 0; j < count; j++)
-            x[j] = vload(row->inputs[j] + (at & row->advance[j]) + i * LANES);
-        y[i] = f(x, row->settings);
+            x[j] = vload_once(row->at[j] + min64(i * LANES, last));
+        y[i] = f(x, row->settings, i);
     }
-    UNROLL
-    for (int i = 0; i < vectors; i++)
-        vstore(row->output + at + i * LANES, y[i]);
+    if (__builtin_expect(streamed, false)) {
+        UNROLL
+        for (int i = 0; i < vectors; i++)
+            vstream(row->at[count] + i * LANES, y[i]);
+    } else {
+        fetch_vectors(row->at[count], row->lead[count], vectors);
+        UNROLL
+        for (int i = 0; i < vectors; i++)
+            vstore(row->at[count] + min64(i * LANES, last), y[i]);
+    }
+    advance_row(row, count, elements);
 }
 
 /* No restrict: in-place callers pass an input as the output. The ends share the body's function,
@@ -46,35 +83,39 @@ INLINE void apply_vectors(lane_function *f, int count, const map_row *row, int64
 INLINE void apply_lanes(lane_function *f, int count, const map_block *block, const double *settings)
 {
     map_row row;
-    row.output = block->data[count];
     UNROLL
-    for (int j = 0; j < count; j++) {
-        row.inputs[j] = block->data[j];
-        row.advance[j] = block->repeats[j] ? 0 : -1;
+    for (int j = 0; j <= count; j++) {
+        row.step[j] = j < count && block->repeats[j] ? 0 : 1;
+        row.lead[j] = lead_of(block, j);
     }
     UNROLL
     for (int j = 0; j < MAP_MAX_SETTINGS; j++)
         row.settings[j] = vsplat((real)settings[j]);
 
-    const int64_t n = block->length;
-    for (int64_t left = block->rows; left > 0; left--) {
-        /* NumPy aligns to 16 bytes, so that every wide store would straddle two cache lines. */
-        int64_t at = (int64_t)(-(uintptr_t)row.output % VECTOR_BYTES / sizeof(real));
-        at = n < 8 * LANES ? 0 : at;
-        if (at)
-            apply_masked(f, count, &row, 0, mask_first((int)at));
-        for (; at + MAP_REPEAT * LANES <= n; at += MAP_REPEAT * LANES) {
-            apply_vectors(f, count, &row, at, MAP_REPEAT);
-        }
-        for (; at + LANES <= n; at += LANES)
-            apply_vectors(f, count, &row, at, 1);
-        if (at < n)
-            apply_masked(f, count, &row, at, mask_first((int)(n - at)));
+    const int64_t n = block->length, rows = block->rows;
+    const bool streamed = block->beyond_cache && n >= 4 * LEAD;
+    for (int64_t i = 0; i < rows; i++) {
         UNROLL
-        for (int j = 0; j < count; j++)
-            row.inputs[j] += block->row_step[j];
-        row.output += block->row_step[count];
+        for (int j = 0; j <= count; j++)
+            row.at[j] = (real *)block->data[j] + i * block->row_step[j];
+        /* NumPy aligns to 16 bytes, so that every wide store would straddle two cache lines. */
+        const int64_t head = (int64_t)(-(uintptr_t)row.at[count] % VECTOR_BYTES / sizeof(real));
+        int64_t left = n;
+        if (n >= 16 * LANES && head) {
+            apply_masked(f, count, &row, head);
+            left -= head;
+        }
+        for (; left >= MAP_REPEAT * LANES; left -= MAP_REPEAT * LANES)
+            apply_vectors(f, count, &row, MAP_REPEAT, MAP_REPEAT * LANES, streamed);
+        if (left > 2 * LANES)
+            apply_vectors(f, count, &row, MAP_REPEAT, left, false);
+        else if (left >= LANES)
+            apply_vectors(f, count, &row, 2, left, false);
+        else if (left)
+            apply_masked(f, count, &row, left);
     }
+    if (streamed)
+        end_streaming();
 }
 
 #define FIRST_0(v)
@@ -86,9 +127,14 @@ INLINE void apply_lanes(lane_function *f, int count, const map_block *block, con
 #define AFTER_COMMA(...) DROP_FIRST(__VA_ARGS__)
 
 /* `name` is a function of `tensors` vectors of elements, and then of `numbers` settings. */
-#define FORMULA(name, tensors, numbers, cost) \
-    INLINE vec name##_lanes(UNUSED const vec *x, UNUSED const vec *k) \
+#define FORMULA(name, tensors, numbers, cost) SHARED_FORMULA(name, name, tensors, numbers, cost)
+
+/* `twin` gives the same bits on other units of the CPU, and takes every other vector. */
+#define SHARED_FORMULA(name, twin, tensors, numbers, cost) \
+    INLINE vec name##_lanes(UNUSED const vec *x, UNUSED const vec *k, int turn) \
     { \
+        if (turn % 2) \
+            return twin(AFTER_COMMA(FIRST_##tensors(x) FIRST_##numbers(k))); \
         return name(AFTER_COMMA(FIRST_##tensors(x) FIRST_##numbers(k))); \
     } \
     static void name##_apply(const map_block *block, const double *settings) \

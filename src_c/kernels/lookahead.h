@@ -1,9 +1,22 @@
-/* Fetches memory that is needed next into L2, a few lines at a time amid other work. */
+/* Fetches memory that is needed next, a few lines at a time amid other work.
+ *
+ * Addresses are integers, since they may run past an array. A prefetch cannot fault. */
 #pragma once
 
 #include "simd/simd.h"
 
-/* Addresses are integers, since they may run past an array. A prefetch cannot fault. */
+/* How many elements ahead a stream is fetched into L1. The CPU's own prefetcher stops at every
+ * page, and leaves stores, and loads that straddle two lines, to wait for L2. */
+enum { LEAD = 2048 / sizeof(real) };
+
+INLINE void fetch_vectors(const real *p, int64_t lead, int vectors)
+{
+    UNROLL
+    for (int byte = 0; byte < vectors * VECTOR_BYTES; byte += CACHE_LINE)
+        __builtin_prefetch((const void *)((uintptr_t)p + (uintptr_t)lead * sizeof(real) + byte));
+}
+
+/* A block that is fetched into L2. */
 typedef struct {
     uintptr_t run, at;
     int64_t runs, run_step, run_bytes;

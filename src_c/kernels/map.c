@@ -22,6 +22,18 @@ static void write_next(cursor *at, real *data, int64_t n, const real *values)
     }
 }
 
+/* An output that bypasses the caches need not be read before it is written, unless it is an input
+ * too. That pays once the operands together outgrow a typical last cache. */
+static bool is_beyond_cache(const streams *s)
+{
+    enum { LAST_CACHE_BYTES = 32 << 20 };
+    const int out = s->count - 1;
+    bool beyond = s->elements * s->count * (int64_t)sizeof(real) > LAST_CACHE_BYTES;
+    for (int i = 0; i < out; i++)
+        beyond &= s->data[i] != s->data[out];
+    return beyond;
+}
+
 static void map_task(const void *context, int64_t begin, int64_t end, UNUSED void *scratch)
 {
     const streams *s = context;
@@ -31,7 +43,9 @@ static void map_task(const void *context, int64_t begin, int64_t end, UNUSED voi
     for (int i = 0; i < s->count; i++)
         cursor_seek(&at[i], &s->axes[i], begin);
 
-    for (map_block block; begin < end; begin += block.rows * block.length) {
+    map_block block;
+    block.beyond_cache = is_beyond_cache(s);
+    for (; begin < end; begin += block.rows * block.length) {
         size_block(&block, s, at, end - begin);
         for (int i = 0; i < out; i++)
             read_block(&block, i, &at[i], s->data[i], buffers[i]);

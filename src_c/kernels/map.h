@@ -11,8 +11,9 @@ typedef struct {
     int64_t rows, length;
     void *data[MAP_MAX_INPUTS + 1];
     int64_t row_step[MAP_MAX_INPUTS + 1];
-    bool repeats[MAP_MAX_INPUTS +
-                 1]; /* an input's row is MAP_REPEAT equal vectors, used all along */
+    /* An input's row is MAP_REPEAT equal vectors, used all along. */
+    bool repeats[MAP_MAX_INPUTS + 1];
+    bool beyond_cache; /* the output would be evicted before anyone reads it */
 } map_block;
 
 /* Made by FORMULA, in formula.h. */

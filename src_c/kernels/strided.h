@@ -1,7 +1,7 @@
 /* Moves evenly spaced elements to and from dense memory. */
 #pragma once
 
-#include "simd/simd.h"
+#include "kernels/lookahead.h"
 
 /* Elements 0, 2, ... 2 * (n - 1), for n from 1 to LANES. It reads nothing past the last. */
 INLINE vec vload_alternate(const real *p, int64_t n)
@@ -21,8 +21,10 @@ static inline void gather_run(real *restrict to, const real *from, int64_t step,
         for (; i < n; i += LANES)
             vstore_upto(to + i, vsplat(*from), n - i);
     } else if (step == 2) {
-        for (; i + LANES < n; i += LANES)
+        for (; i + LANES < n; i += LANES) {
+            fetch_vectors(from + 2 * i, LEAD, 2);
             vstore(to + i, veven(vload(from + 2 * i), vload(from + 2 * i + LANES)));
+        }
         if (i < n)
             vstore_n(to + i, vload_alternate(from + 2 * i, n - i), n - i);
     } else if (step == -1) {

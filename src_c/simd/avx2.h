@@ -29,6 +29,9 @@ INLINE void vstore_masked(real *p, vec a, mask m)
     OP(maskstore)(p, (__m256i)m, a);
 }
 
+INLINE void vstream(real *p, vec a) { OP(stream)(p, a); }
+INLINE void end_streaming(void) { _mm_sfence(); }
+
 /* Most shuffles stay within the 128-bit halves. These move data between them. */
 INLINE vec low_halves(vec a, vec b) { return OP(permute2f128)(a, b, 0x20); }
 INLINE vec high_halves(vec a, vec b) { return OP(permute2f128)(a, b, 0x31); }

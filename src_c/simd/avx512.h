@@ -30,6 +30,24 @@ INLINE mask mask_first(int n) { return (mask)((1u << n) - 1); }
 INLINE bool mask_any(mask m) { return m != 0; }
 INLINE vec vselect(mask m, vec a, vec b) { return OP(mask_blend)(m, b, a); }
 
+/* Markstein's iteration: one step doubles the estimate's 14 bits, and a correction by the exact
+ * remainder rounds correctly. */
+INLINE vec vsqrt_iterated(vec a)
+{
+#if THNN_BITS == 32
+    enum { KEEP_ZERO_AND_INFINITY = 0x00100100 };
+    const mask tiny = vlt(a, vsplat(0x1p-78f)); /* its remainder might be subnormal */
+    a = _mm512_mask_mul_ps(a, tiny, a, vsplat(0x1p100f));
+    const vec inverse = _mm512_rsqrt14_ps(a), rough = a * inverse, half = inverse * 0.5f;
+    const vec error = vfnma(rough, half, vsplat(0.5f)), close = vfma(rough, error, rough);
+    vec root = vfma(vfnma(close, close, a), vfma(half, error, half), close);
+    root = _mm512_mask_mul_ps(root, tiny, root, vsplat(0x1p-50f));
+    return _mm512_fixupimm_ps(root, a, (__m512i)isplat(KEEP_ZERO_AND_INFINITY), 0);
+#else
+    return vsqrt(a);
+#endif
+}
+
 INLINE vec vload_masked(const real *p, mask m)
 {
     check_lanes(p, m, sizeof *p);
@@ -41,6 +59,9 @@ INLINE void vstore_masked(real *p, vec a, mask m)
     check_lanes(p, m, sizeof *p);
     OP(mask_storeu)(p, m, a);
 }
+
+INLINE void vstream(real *p, vec a) { OP(stream)(p, a); }
+INLINE void end_streaming(void) { _mm_sfence(); }
 
 INLINE vec vpick(vec a, vec b, ivec lanes) { return OP(permutex2var)(a, (__m512i)lanes, b); }
 

@@ -5,13 +5,14 @@
  *
  *   vfma(a, b, c), vfnma(a, b, c)   c + a * b and c - a * b
  *   vmin(a, b), vmax(a, b)          b if either is NaN
- *   vsqrt(a)
+ *   vsqrt(a), vsqrt_iterated(a)     the same bits; the second may leave the divider free
  *   vscale(a, n)                    a * 2^n, for whole n up to twice the exponent range
  *   mask; vlt, vle, veq, vne        comparisons as in C; masks combine with &, | and mask_not
  *   ilt(a, b)                       a < b, for two ivec
  *   vselect(m, a, b), mask_any(m)   a where m, else b
  *   mask_first(n)                   the first n lanes, for n from 0 to LANES
  *   vload_masked, vstore_masked     touch no memory outside the mask; other lanes load as 0
+ *   vstream(p, a), end_streaming()  an aligned store that may bypass the caches, and its fence
  *   vzip_low, vzip_high             a0 b0 a1 b1 ..., from the low or the high halves
  *   veven, vodd                     the even or the odd lanes of a, then of b
  *   vpick(a, b, lanes)              any lanes: those of a count from 0, and those of b from LANES
@@ -60,6 +61,9 @@ INLINE ivec isplat(lane_int x) { return x + (ivec){0}; }
 INLINE vec vload(const real *p) { return *(const unaligned_vec *)p; }
 INLINE void vstore(real *p, vec a) { *(unaligned_vec *)p = a; }
 
+/* GCC would load again at each use, which is slow where the vector straddles two cache lines. */
+INLINE vec vload_once(const real *p) { return *(const volatile unaligned_vec *)p; }
+
 /* 0, 1, 2, ... */
 INLINE ivec lane_numbers(void)
 {
@@ -78,6 +82,10 @@ INLINE ivec lane_numbers(void)
 #include "simd/neon.h"
 #else
 #include "simd/baseline.h"
+#endif
+
+#ifndef THNN_TARGET_AVX512
+INLINE vec vsqrt_iterated(vec a) { return vsqrt(a); }
 #endif
 
 INLINE mask vgt(vec a, vec b) { return vlt(b, a); }

@@ -44,6 +44,9 @@ INLINE void vstore_masked(real *p, vec a, mask m)
             p[lane] = a[lane];
 }
 
+INLINE void vstream(real *p, vec a) { vstore(p, a); }
+INLINE void end_streaming(void) {}
+
 #if LANES == 4
 INLINE vec vzip_low(vec a, vec b) { return PICK_LANES(a, b, 0, 4, 1, 5); }
 INLINE vec vzip_high(vec a, vec b) { return PICK_LANES(a, b, 2, 6, 3, 7); }

@@ -119,6 +119,42 @@ def test_position_never_changes_a_result(isa):
         np.testing.assert_array_equal(part, whole[start : 9 * start])
 
 
+def test_rows_of_every_length_in_place(isa, dtype):
+    """The last vectors of a row overlap, and must not see each other's results."""
+    for length in [*range(1, 135), *range(250, 330)]:
+        whole = signed(1, 3, length + 3).astype(dtype)
+        expected, rows = whole.copy(), whole[:, 1:-2]
+        expected[:, 1:-2] **= 2
+        thnn.backend.Square_updateOutput(rows, rows)
+        np.testing.assert_array_equal(whole, expected)
+
+
+@pytest.mark.parametrize("rows", [1, 301])
+def test_results_beyond_the_caches(rows, isa, dtype):
+    """They take streaming stores, which need alignment that the rows do not have."""
+    length = (17 << 20) // np.dtype(dtype).itemsize // rows
+    x = np.arange(rows * length, dtype=dtype).reshape(rows, length)
+    y = np.zeros((rows, length + 3), dtype)
+    thnn.backend.Square_updateOutput(x, y[:, 1:-2])
+    assert np.array_equal(y, np.pad(x * x, ((0, 0), (1, 2))))
+
+
+def test_square_roots_are_correctly_rounded(isa):
+    """AVX-512 iterates on every other vector, so each number is tried in both places."""
+    both_parities = np.arange(127 << 23, 129 << 23, dtype=np.uint32)
+    everywhere = np.arange(0, 1 << 32, 4099).astype(np.uint32)
+    special = np.array([0, -0.0, np.inf, -np.inf, 1e-45, 3.4028235e38], np.float32).view(np.uint32)
+    for bits in both_parities, everywhere, special.repeat(64):
+        x = np.concatenate([bits, bits[:16]]).view(np.float32)
+        y = np.empty_like(x)
+        with np.errstate(invalid="ignore"):
+            exact = np.sqrt(x)
+        for start in 0, 16:
+            thnn.backend.Sqrt_updateOutput(x[start:], y[start:], -0.0)
+            assert np.array_equal(y, exact, equal_nan=True)
+            assert np.array_equal(np.signbit(y[y == 0]), np.signbit(x[y == 0]))
+
+
 @given(half=shapes.filter(len), turn=st.integers(0, 7))
 @example(half=THREADED, turn=1)
 @example(half=THREADED, turn=2)
