@@ -130,6 +130,21 @@ def test_a_call_holds_arguments_body_and_result_to_one_size():
     assert Tensor[Batch](other).shape == (4,)
 
 
+def test_every_kind_of_parameter_is_checked():
+    @static.checked
+    def count(first: Tensor[Batch], /, *rest: Tensor[Batch], **named: Tensor[Batch]):
+        return 1 + len(rest) + len(named)
+
+    x, other = Tensor[3].ones(), Tensor[4].ones()
+    assert (count(x), count(x, x, x), count(x, a=x, b=x)) == (1, 3, 3)
+    with pytest.raises(ValueError, match=r"count: rest .* is 4"):
+        count(x, x, other)
+    with pytest.raises(ValueError, match=r"count: named .* is 4"):
+        count(x, a=x, b=other)
+    with pytest.raises(TypeError, match="missing a required argument"):
+        count()
+
+
 def test_bindings_do_not_reach_other_calls_or_threads():
     def body(x):
         with ThreadPoolExecutor(1) as pool:

@@ -7,7 +7,16 @@ from typing import Any, TypeVar
 import numpy as np
 
 from thnn._typing import Array
-from thnn.autograd._trace import NESTED, Slot, Tape, Traced, accumulate, propagate, value_of
+from thnn.autograd._trace import (
+    NESTED,
+    Gradients,
+    Slot,
+    Tape,
+    Traced,
+    accumulate,
+    propagate,
+    value_of,
+)
 from thnn.autograd._tree import leaves, map_tree
 from thnn.dynamic import Tensor
 from thnn.ops._op import as_operand
@@ -22,7 +31,7 @@ def watch(tape: Tape, leaf: Any) -> Traced:
         array = as_operand(leaf)
     except TypeError as error:
         raise TypeError(f"vjp: {error}") from None
-    return tape.watch(float(array) if type(array) is int else array)
+    return Traced(float(array) if type(array) is int else array, tape)
 
 
 def memory_of(array: Array) -> int:
@@ -40,23 +49,24 @@ def vjp(f: Callable[..., Output], *args: Any) -> tuple[Output, Callable[[Any], t
     tape = Tape()
     try:
         traced = map_tree(functools.partial(watch, tape), args)
-        inputs = [leaf._slot for leaf in leaves(traced)]
+        watched = leaves(traced)
         traced_output = f(*traced)
     finally:
         tape.recording = False
     results = leaves(traced_output)
     if any(isinstance(y, Traced) and y._tape.recording for y in results):
         raise TypeError(f"vjp: {NESTED}")
+    inputs = [x._slot for x in watched]
     outputs = [y._slot if isinstance(y, Traced) and y._tape is tape else None for y in results]
     output: Output = map_tree(value_of, traced_output)
     # A value that escaped from f holds the tape, and should not keep every step's arrays with it.
     steps, tape.steps = tape.steps, []
     form = map_tree(lambda leaf: leaf, args)
     # A user's backward may return its input or its output as the gradient.
-    given_memory = {memory_of(x._value) for x in leaves(traced) + results if isinstance(x, Traced)}
+    given_memory = {memory_of(x._value) for x in watched + results if isinstance(x, Traced)}
 
     def pullback(grad_output: Any) -> tuple[Any, ...]:
-        gradients: dict[int, Array] = {}
+        gradients: Gradients = {}
         taken = set(given_memory)
         output_slots, input_slots = iter(outputs), iter(inputs)
 
@@ -84,9 +94,9 @@ def vjp(f: Callable[..., Output], *args: Any) -> tuple[Output, Callable[[Any], t
     return output, pullback
 
 
-def own_gradient(gradients: dict[int, Array], slot: Slot, taken: set[int]) -> Array:
+def own_gradient(gradients: Gradients, slot: Slot, taken: set[int]) -> Array:
     """Return a gradient that the caller may write to without changing any other array."""
-    gradient = gradients.get(slot.number)
+    gradient = gradients.get(slot)
     if gradient is None:
         return np.zeros(slot.shape, slot.dtype)
     if memory_of(gradient) in taken or not gradient.flags.writeable:
@@ -118,10 +128,11 @@ def value_and_grad(
             return f(*given, **keywords)
 
         value, pullback = vjp(restricted, *(args[position] for position in wanted))
-        shapes = [np.shape(leaf) for leaf in leaves(value)]
-        if len(shapes) != 1 or np.prod(shapes[0]) != 1:
+        results = list(map(np.asarray, leaves(value)))
+        if len(results) != 1 or results[0].size != 1:
+            shapes = [result.shape for result in results]
             raise ValueError(f"the function returned shapes {shapes}, expected one number; use vjp")
-        gradients = pullback(map_tree(np.ones_like, value))
+        gradients = pullback(map_tree(lambda _: np.array(1, ndmin=results[0].ndim), value))
         return value, gradients if isinstance(argnums, Sequence) else gradients[0]
 
     return evaluate

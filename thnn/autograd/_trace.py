@@ -1,12 +1,11 @@
 """Records the ops that a function applies, and runs their gradients in reverse.
 
-A tape is a flat list, and holds only closures and numbers. So there is no recursion however long
+A tape is a flat list, and holds only closures and shapes. So there is no recursion however long
 the chain, no cycle to keep arrays alive, and no state that threads could share.
 """
 
-import itertools
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -16,65 +15,62 @@ from thnn.ops._op import Backward, Op, Shape
 from thnn.ops._operators import Operators
 
 
-class Slot(NamedTuple):
+class Slot:
     """A traced value's identity on its tape, without its memory."""
 
-    number: int
-    shape: Shape
-    dtype: np.dtype[Any]
+    __slots__ = ("dtype", "shape")
+
+    def __init__(self, shape: Shape, dtype: np.dtype[Any]) -> None:
+        self.shape, self.dtype = shape, dtype
 
 
-class Step(NamedTuple):
-    name: str
-    backward: Backward
-    inputs: list[Slot | None]
-    outputs: list[Slot]
-    several: bool
+Step: TypeAlias = tuple[str, Backward, list[Slot | None], Slot | list[Slot]]
+"""An op's name and backward pass, its traced inputs, and its result or results."""
+
+Gradients: TypeAlias = dict[Slot, Array]
 
 
 class Tape:
     def __init__(self) -> None:
         self.steps: list[Step] = []
         self.recording = True
-        self._numbers = itertools.count()
-
-    def watch(self, value: Any) -> "Traced":
-        array = np.asarray(value)
-        return Traced(array, self, Slot(next(self._numbers), array.shape, array.dtype))
 
 
-def accumulate(gradients: dict[int, Array], slot: Slot, gradient: Any, source: str) -> None:
+def accumulate(gradients: Gradients, slot: Slot, gradient: Any, source: str) -> None:
     """Add to a slot's gradient. Neither term is written to, since other slots may share them."""
     gradient = np.asarray(gradient, slot.dtype)
     if gradient.shape != slot.shape:
         raise ValueError(f"{source} has shape {gradient.shape}, expected {slot.shape}")
-    earlier = gradients.get(slot.number)
-    gradients[slot.number] = (
+    earlier = gradients.get(slot)
+    gradients[slot] = (
         gradient if earlier is None else np.add(earlier, gradient, out=empty_like(earlier))
     )
 
 
-def propagate(steps: list[Step], gradients: dict[int, Array]) -> None:
+def take_several(gradients: Gradients, slots: list[Slot]) -> tuple[Array, ...] | None:
+    """Remove and return the gradients of an op's results, unless none of them has one."""
+    if gradients.keys().isdisjoint(slots):
+        return None
+    return tuple(gradients.pop(y) if y in gradients else zeros(y.shape, y.dtype) for y in slots)
+
+
+def propagate(steps: list[Step], gradients: Gradients) -> None:
     """Turn the gradients of the results into those of the inputs, dropping each once it is used."""
-    for step in reversed(steps):
-        found = [gradients.pop(slot.number, None) for slot in step.outputs]
-        if all(gradient is None for gradient in found):
+    for name, backward, inputs, y in reversed(steps):
+        dy = gradients.pop(y, None) if isinstance(y, Slot) else take_several(gradients, y)
+        if dy is None:
             continue
-        filled = tuple(
-            zeros(slot.shape, slot.dtype) if gradient is None else gradient
-            for slot, gradient in zip(step.outputs, found, strict=True)
-        )
-        results = step.backward(filled if step.several else filled[0])
-        results = results if isinstance(results, tuple | list) else (results,)
-        if len(results) != len(step.inputs):
-            count = len(step.inputs)
+        results = backward(dy)
+        results = results if isinstance(results, (tuple, list)) else (results,)
+        if len(results) != len(inputs):
             raise ValueError(
-                f"{step.name}: backward gave {len(results)} gradients for {count} arrays"
+                f"{name}: backward gave {len(results)} gradients for {len(inputs)} arrays"
             )
-        for slot, result in zip(step.inputs, results, strict=True):
+        for position, slot in enumerate(inputs):
+            result = results[position]
             if slot is not None and slot.dtype.kind == "f" and result is not None:
                 gradient = result() if callable(result) else result
-                accumulate(gradients, slot, gradient, f"{step.name}: a gradient")
+                accumulate(gradients, slot, gradient, f"{name}: a gradient")
 
 
 class Traced(Operators):
@@ -84,24 +80,31 @@ class Traced(Operators):
 
     _precedence = 1
 
-    def __init__(self, value: Array, tape: Tape, slot: Slot) -> None:
-        self._value, self._tape, self._slot = value, tape, slot
+    def __init__(self, value: Any, tape: Tape) -> None:
+        array: Array = np.asarray(value)
+        self._value, self._tape, self._slot = array, tape, Slot(array.shape, array.dtype)
 
     def _intercept(self, op: Op, arrays: Sequence[Any], attributes: dict[str, Any]) -> Any:
-        # A value that has outlived its differentiation is a constant.
-        live = [x if isinstance(x, Traced) and x._tape.recording else None for x in arrays]
-        tapes = {x._tape for x in live if x is not None}
-        if len(tapes) > 1:
-            raise TypeError(f"{op.__name__}: {NESTED}")
-        result, backward = op._run([value_of(x) for x in arrays], attributes)
-        if backward is None or not tapes:
+        tape, values = None, list(arrays)
+        inputs: list[Slot | None] = [None] * len(arrays)
+        for position, x in enumerate(arrays):
+            if isinstance(x, Traced):
+                values[position] = x._value
+                if x._tape.recording:  # a value that has outlived its differentiation is a constant
+                    if tape is not None and tape is not x._tape:
+                        raise TypeError(f"{op.__name__}: {NESTED}")
+                    tape, inputs[position] = x._tape, x._slot
+        result, backward = op._run(values, attributes)
+        if backward is None or tape is None:
             return result
 
-        tape, several = tapes.pop(), isinstance(result, tuple)
-        outputs = [tape.watch(value) for value in (result if several else (result,))]
-        inputs = [None if x is None else x._slot for x in live]
-        tape.steps.append(Step(op.__name__, backward, inputs, [y._slot for y in outputs], several))
-        return tuple(outputs) if several else outputs[0]
+        if isinstance(result, tuple):
+            outputs = tuple(Traced(value, tape) for value in result)
+            tape.steps.append((op.__name__, backward, inputs, [y._slot for y in outputs]))
+            return outputs
+        output = Traced(result, tape)
+        tape.steps.append((op.__name__, backward, inputs, output._slot))
+        return output
 
     @property
     def shape(self) -> Shape:

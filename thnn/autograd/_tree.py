@@ -1,9 +1,14 @@
 """Nested lists, tuples and dicts of arrays."""
 
+import itertools
 from collections.abc import Callable
 from typing import Any
 
 from thnn.ops._op import Wrapper
+
+
+def unwrapped(value: Any) -> Any:
+    return value._unwrap() if isinstance(value, Wrapper) else value
 
 
 def map_tree(function: Callable[..., Any], tree: Any, *others: Any) -> Any:
@@ -11,9 +16,7 @@ def map_tree(function: Callable[..., Any], tree: Any, *others: Any) -> Any:
     if tree is None:
         return None
     if isinstance(tree, Wrapper):
-        if others:
-            others = tuple(each._unwrap() if isinstance(each, Wrapper) else each for each in others)
-        return tree._rewrap(function(tree._unwrap(), *others))
+        return tree._rewrap(function(tree._unwrap(), *map(unwrapped, others)))
     if isinstance(tree, dict):
         for other in others:
             if not isinstance(other, dict) or other.keys() != tree.keys():
@@ -23,7 +26,7 @@ def map_tree(function: Callable[..., Any], tree: Any, *others: Any) -> Any:
         for other in others:
             if not isinstance(other, (list, tuple)) or len(other) != len(tree):
                 raise ValueError(f"expected a list or tuple of {len(tree)}")
-        items = [map_tree(function, *branches) for branches in zip(tree, *others, strict=True)]
+        items = list(map(map_tree, itertools.repeat(function), tree, *others))
         if hasattr(tree, "_fields"):
             return type(tree)(*items)
         return items if isinstance(tree, list) else tuple(items)

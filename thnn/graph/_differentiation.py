@@ -23,7 +23,7 @@ class Differentiator:
         self._schedule, self._outputs = schedule, graph.outputs
         self._store, self._reported = store, reported
         self._wanted = [*(value for value in graph.inputs if value.name in store), *reported]
-        self._slots = {v: _trace.Slot(i, v.shape, v.dtype) for v, i in schedule.register.items()}
+        self._slots = {v: _trace.Slot(v.shape, v.dtype) for v in schedule.register}
         self._layouts = {}
         traced = set(self._wanted)
         for number, step in enumerate(graph.steps):
@@ -47,7 +47,7 @@ class Differentiator:
         for number, (name, inputs, results) in self._layouts.items():
             backward, several = backwards[number]
             if backward is not None:
-                self._tape.append(_trace.Step(name, backward, inputs, results, several))
+                self._tape.append((name, backward, inputs, results if several else results[0]))
         return outputs
 
     def backward(self, seeds: Sequence[Array | None]) -> dict[str, Array]:
@@ -73,10 +73,10 @@ class Differentiator:
         return converted(array) if np.may_share_memory(array, self._store.flat) else array
 
     def _sweep(self, seeds: Sequence[Array | None]) -> list[Array | None]:
-        gradients: dict[int, Array] = {}
+        gradients: _trace.Gradients = {}
         for value, seed in zip(self._outputs, seeds, strict=True):
             if seed is not None and value.dtype.kind == "f":
                 slot = self._slots[value]
                 _trace.accumulate(gradients, slot, converted(seed, value.dtype), value.name)
         _trace.propagate(self._tape, gradients)
-        return [gradients.get(self._slots[value].number) for value in self._wanted]
+        return [gradients.get(self._slots[value]) for value in self._wanted]

@@ -8,7 +8,7 @@ from thnn.ops._memory import zeros
 from thnn.ops._op import Result, Shape, op
 from thnn.ops._routine import fill, fit, floating, gradient, like, together
 from thnn.ops._rules import Integers
-from thnn.ops._settings import per_axis, require_counts, require_shape, spatial_rank
+from thnn.ops._settings import per_axis, remembered, require_counts, require_shape, spatial_rank
 
 
 class Geometry(NamedTuple):
@@ -41,11 +41,14 @@ class Geometry(NamedTuple):
         return (data[0], weight[0], *sizes)
 
 
+checked_geometry, checked_output_shape = remembered(Geometry.of), remembered(Geometry.output_shape)
+
+
 def convolve(x: Array, weight: Array, bias: Array | None, geometry: Geometry) -> tuple[Array, Any]:
     """Return the result, and a backward pass that gives a thunk for each of the three arrays."""
     x = floating(x)
     weight, biased = like(x, weight), bias is not None
-    shape = geometry.output_shape(x.shape, weight.shape)
+    shape = checked_output_shape(geometry, x.shape, weight.shape)
     y = fill(shape, x, backend.Convolution_updateOutput, weight, like(x, bias), *geometry)
 
     def to_data(dy: Array) -> Array:
@@ -92,7 +95,8 @@ def convolution(
     entry for each axis, or one int for all. Empty tuples mean a stride and dilation of 1 and no
     padding. Each output length is `(n + 2 * pad - dilate * (k - 1) - 1) // stride + 1`.
     """
-    return convolve(data, weight, bias, Geometry.of(data.ndim - 2, stride, dilate, pad, num_group))
+    geometry = checked_geometry(data.ndim - 2, stride, dilate, pad, num_group)
+    return convolve(data, weight, bias, geometry)
 
 
 def conv2d(image: Array, kernel: Array, pad: Integers) -> tuple[Array, Any]:

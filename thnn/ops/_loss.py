@@ -84,7 +84,10 @@ def nll_loss_shape(log_probabilities: Shape, labels: Shape) -> Shape:
 def class_indices(labels: Any) -> Array:
     given = np.asarray(labels).reshape(-1)
     indices = given.astype(np.int64, copy=False)
-    if (stray := (indices != given) | (indices == NO_LABEL)).any():
+    stray = indices == NO_LABEL
+    if indices is not given:
+        stray |= indices != given
+    if np.count_nonzero(stray):
         raise IndexError(f"nll_loss: labels holds {given[stray][0]}, expected a class index")
     return indices
 

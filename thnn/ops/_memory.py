@@ -18,6 +18,7 @@ from thnn.dynamic import Tensor
 SMALL_BYTES = 1 << 16  # malloc recycles these by itself
 KEPT_BYTES = 1 << 28  # by a thread, in all
 KEPT_OF_A_SIZE = 16
+KEPT_DTYPES = frozenset(map(np.dtype, (np.float32, np.float64, np.int64)))
 
 
 class Pool(threading.local):
@@ -30,7 +31,7 @@ class Pool(threading.local):
 def recycled(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
     count = math.prod(shape)
     size = count * dtype.itemsize
-    if not SMALL_BYTES < size <= KEPT_BYTES or dtype not in (np.float32, np.float64, np.int64):
+    if not SMALL_BYTES < size <= KEPT_BYTES or dtype not in KEPT_DTYPES:
         return np.empty(shape, dtype)
     for block in pool.blocks.get((count, dtype), ()):
         if not block._is_viewed():

@@ -2,7 +2,7 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, TypeAlias, cast
 
 import numpy as np
@@ -25,6 +25,8 @@ Result: TypeAlias = tuple[Any, Backward | None]
 CountRule: TypeAlias = Callable[..., int | None]
 
 NUMBERS = (bool, int, float)
+PLAIN = frozenset({*NUMBERS, str, type(None)})
+REMEMBERED_CALLS = 256  # by each op
 
 
 class Interceptor:
@@ -55,7 +57,7 @@ class Wrapper(Interceptor):
 def as_operand(value: Any) -> Array | float | None:
     """Return an array, but leave None and Python numbers, which have no dtype to impose."""
     if value is None or type(value) in NUMBERS:
-        return cast("Array | float | None", value)
+        return cast("float | None", value)
     array = np.asarray(value)
     if array.dtype.kind not in "biuf":
         kind = array.dtype if isinstance(value, np.ndarray) else type(value).__name__
@@ -63,13 +65,21 @@ def as_operand(value: Any) -> Array | float | None:
     return array
 
 
+def call_key(shapes: list[Shape | None], attributes: dict[str, Any]) -> Hashable | None:
+    """Return what tells one call from another, or None if an attribute might change."""
+    kinds: list[type] = []  # since 2.0 equals 2, but is no stride
+    for value in attributes.values():
+        kinds += map(type, value) if type(value) is tuple else [type(value)]
+    return (*shapes, *attributes.items(), *kinds) if PLAIN.issuperset(kinds) else None
+
+
 class Op:
     """A function of arrays, with its shape rule and its gradient.
 
     Arrays are positional parameters of the definition, and attributes are keyword-only ones. The
     shape rule gets the arrays' shapes (None for an absent one) and every attribute. It returns the
-    result's shape, or a list of them, and raises ValueError for whatever does not fit. It runs
-    before each call, so that a definition need not check again.
+    result's shape, or a list of them, and raises ValueError for whatever does not fit. Each call
+    has passed it, so that a definition need not check again.
 
     A symbol has no shape yet, so an op that may return a tuple also has a `count` rule. It gets
     every attribute, and returns the tuple's length, or None for a single array.
@@ -95,7 +105,7 @@ class Op:
 
     def __call__(self, *arrays: Any, **attributes: Any) -> Any:
         complete = self._variadic or len(arrays) == len(self._arrays)
-        if not complete or attributes.keys() - self._attributes.keys():
+        if not (complete and attributes.keys() <= self._attributes.keys()):
             arrays, attributes = self._bind(arrays, attributes)
         taker = None
         for value in arrays:
@@ -140,13 +150,16 @@ class Op:
         except ValueError as error:
             raise ValueError(f"{self.__name__}: {error}") from None
 
+    def _check(self, shapes: list[Shape | None], attributes: dict[str, Any]) -> None:
+        self._shape(shapes, attributes)
+
     def _run(self, values: Sequence[Any], attributes: dict[str, Any]) -> Result:
         """Compute on plain values. As in the routines, inf and NaN arise without a warning."""
         try:
-            arrays = [as_operand(value) for value in values]
+            arrays = list(map(as_operand, values))
         except TypeError as error:
             raise TypeError(f"{self.__name__}: {error}") from None
-        self._shape([None if a is None else getattr(a, "shape", ()) for a in arrays], attributes)
+        self._check([None if a is None else getattr(a, "shape", ()) for a in arrays], attributes)
         if np.ndarray not in map(type, arrays):  # numbers have no array to take a dtype from
             arrays = [None if a is None else np.asarray(a) for a in arrays]
         with np.errstate(all="ignore"):
@@ -159,11 +172,29 @@ class Op:
         return f"<op {self.__name__}>"
 
 
+class LibraryOp(Op):
+    """An op whose shape rule depends on its arguments alone, and so need not see a call twice."""
+
+    @functools.cached_property
+    def _passed(self) -> set[Hashable]:
+        return set()
+
+    def _check(self, shapes: list[Shape | None], attributes: dict[str, Any]) -> None:
+        key = call_key(shapes, attributes)
+        if key in self._passed:
+            return
+        self._shape(shapes, attributes)
+        if len(self._passed) >= REMEMBERED_CALLS:
+            self._passed.clear()
+        if key is not None:
+            self._passed.add(key)
+
+
 def op(
     *, shape: Callable[..., Any], count: CountRule | None = None
 ) -> Callable[[Callable[..., Result]], Op]:
     """Make an op of a definition."""
-    return lambda definition: Op(definition, shape, count)
+    return lambda definition: LibraryOp(definition, shape, count)
 
 
 def same_shape(x: Shape, **_: Any) -> Shape:

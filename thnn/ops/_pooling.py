@@ -17,7 +17,14 @@ from thnn.ops._memory import empty, empty_like, mask, zeros
 from thnn.ops._op import Result, Shape, op
 from thnn.ops._routine import Pair, fill, fit, floating, gradient, outline
 from thnn.ops._rules import Integers
-from thnn.ops._settings import per_axis, require, require_choice, require_counts, spatial_rank
+from thnn.ops._settings import (
+    per_axis,
+    remembered,
+    require,
+    require_choice,
+    require_counts,
+    spatial_rank,
+)
 
 
 class Windows(NamedTuple):
@@ -61,15 +68,16 @@ class Windows(NamedTuple):
 Pool = Callable[[Array, Windows, Windows], Pair]
 
 
+@remembered
 def arguments(x: Shape, h: Windows, w: Windows) -> tuple[Shape, tuple[Any, ...]]:
     """Return the output's shape and the routines' settings."""
     settings = w.kernel, h.kernel, w.stride, h.stride, w.pad, h.pad, h.ceil or w.ceil
     return (*x[:2], h.number, w.number), settings
 
 
-def overpadded(*axes: Windows) -> bool:
+def overpadded(h: Windows, w: Windows) -> bool:
     """Whether there is more padding than the routines take."""
-    return any(2 * axis.pad > axis.kernel for axis in axes)
+    return 2 * h.pad > h.kernel or 2 * w.pad > w.kernel
 
 
 def max_planes(x: Array, h: Windows, w: Windows) -> Pair:
@@ -107,6 +115,8 @@ def mean_planes(x: Array, h: Windows, w: Windows) -> Pair:
 
 def pool(planes: Pool, x: Array, axes: list[Windows]) -> Pair:
     """Pool the last 1 to 3 axes of `x`."""
+    if x.ndim == 4 and len(axes) == 2 and x.shape[1]:  # as the routines take it
+        return planes(x, *axes)
     source, outer = x.shape, x.shape[: -len(axes)]
     shape = (*outer, *(axis.number for axis in axes))
     if len(axes) == 3:
@@ -159,6 +169,9 @@ def windows(
     kernels, strides = per_axis("kernel", kernel, rank, 1), per_axis("stride", stride, rank, 1)
     settings = zip(x[2:], kernels, strides, per_axis("pad", pad, rank, 0), strict=True)
     return [Windows(*axis, convention == "full") for axis in settings]
+
+
+checked_windows = remembered(windows)
 
 
 def pooling_shape(
@@ -219,7 +232,7 @@ def pooling(
     if global_pool:
         axes = [Windows(size, size) for size in x.shape[2:]]
     else:
-        axes = windows(x.shape, kernel, stride, pad, pooling_convention)
+        axes = checked_windows(x.shape, kernel, stride, pad, pooling_convention)
 
     if pool_type == "max":
         return pool(max_planes, x, axes)

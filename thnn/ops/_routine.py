@@ -1,6 +1,5 @@
 """What the ops that call THNN's routines share."""
 
-import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -61,5 +60,11 @@ def fit(x: Array, shape: Shape) -> Array:
 
 def together(compute: Callable[[], tuple[Any, Any]]) -> tuple[Callable[[], Any], ...]:
     """Return thunks for two gradients that come from one pass, which runs at most once."""
-    once = functools.cache(compute)
-    return lambda: once()[0], lambda: once()[1]
+    found: list[Any] = []
+
+    def one(position: int) -> Any:
+        if not found:
+            found.extend(compute())
+        return found[position]
+
+    return lambda: one(0), lambda: one(1)

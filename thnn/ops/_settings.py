@@ -1,10 +1,26 @@
 """Checks of attributes, for shape rules."""
 
-from collections.abc import Collection
-from typing import Any
+import functools
+from collections.abc import Callable, Collection
+from typing import Any, TypeVar
 
-from thnn.ops._op import Shape
+from thnn.ops._op import REMEMBERED_CALLS, Shape
 from thnn.ops._rules import Integers, integer, integers, one_axis, replace_axis
+
+Plan = TypeVar("Plan")
+
+
+def remembered(plan: Callable[..., Plan]) -> Callable[..., Plan]:
+    """Cache a function of settings. It is for definitions: a shape rule must tell 2.0 from 2."""
+    cached = functools.lru_cache(REMEMBERED_CALLS)(plan)
+
+    def call(*settings: Any) -> Plan:
+        try:
+            return cached(*settings)
+        except TypeError:  # a list or an array has no hash
+            return plan(*settings)
+
+    return call
 
 
 def require(holds: bool, name: str, value: Any, expected: str) -> None:

@@ -128,7 +128,7 @@ class Tensor(_ArrayBuffer, Wrapper, Generic[*Axes]):
     @property
     def ndim(self) -> int:
         """The number of axes."""
-        return len(self.shape)
+        return len(self._value.shape)
 
     @property
     def size(self) -> int:
