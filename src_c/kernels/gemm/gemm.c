@@ -96,11 +96,9 @@ static void multiply_by_dots(const gemm_plan *plan, block_product p, real *packe
 static void sweep_rows(const gemm_plan *plan, block_product p, real *packed_a)
 {
     const matrices *a = &plan->problem->a;
-    if (plan->problem->rows * plan->problem->depth > BLOCK_ELEMENTS &&
-        (a->row == 1 || a->column == 1)) {
-        const lookahead first = a->column == 1 ? look_at(p.a, TILE_ROWS, a->row, p.depth)
-                                               : look_at(p.a, p.depth, a->column, TILE_ROWS);
-        p.ahead = look_beyond(first, (plan->pack_a ? PACKED_ROWS : TILE_ROWS) * a->row);
+    /* Fetching short stretches of many rows of a transposed a costs more than it saves. */
+    if (a->column == 1 && plan->problem->rows * plan->problem->depth > BLOCK_ELEMENTS) {
+        p.ahead = look_beyond(look_at(p.a, TILE_ROWS, a->row, p.depth), TILE_ROWS * a->row);
         p.ahead_row = a->row;
     }
     if (!plan->pack_a) {
@@ -116,7 +114,6 @@ static void sweep_rows(const gemm_plan *plan, block_product p, real *packed_a)
         KERNEL(pack_matrix)(packed_a, plan->a_pitch, source, a->row, a->column, p.rows, p.depth);
         KERNEL(multiply_block)(&p);
         source += p.rows * a->row;
-        p.ahead = look_beyond(p.ahead, p.rows * a->row);
         p.c += p.rows * p.c_row;
     }
 }
