@@ -20,6 +20,7 @@ enum {
     TILE_COLUMNS = TILE_VECTORS * LANES,
     DOT_COLUMNS = 4,
     SHALLOW_DEPTH = 8, /* also how many rows of b a CPU prefetches well side by side */
+    SHALLOW_ROWS = 3,
     DOT_DEPTH = 4096 / sizeof(real), /* DOT_ROWS rows of this length stay in L1 */
     BLOCK_ELEMENTS = BLOCK_BYTES / sizeof(real),
 };

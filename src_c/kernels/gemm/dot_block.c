@@ -22,15 +22,17 @@ INLINE void sum_lanes(real *totals, vec *sums, int count)
 }
 
 INLINE void dot_step(vec *sums, const real *const *a, const real *const *b, int64_t k, int rows,
-                     int columns, bool masked, mask lanes)
+                     int columns, int64_t lead, bool masked, mask lanes)
 {
     vec left[MAX_TILE_ROWS];
     UNROLL
     for (int i = 0; i < rows; i++)
-        left[i] = masked ? vload_masked(a[i] + k, lanes) : vload(a[i] + k);
+        left[i] = masked ? vload_masked(a[i] + k, lanes) : vload_once(a[i] + k);
     UNROLL
     for (int j = 0; j < columns; j++) {
-        const vec right = masked ? vload_masked(b[j] + k, lanes) : vload(b[j] + k);
+        if (lead)
+            fetch_vectors(b[j] + k, lead, 1);
+        const vec right = masked ? vload_masked(b[j] + k, lanes) : vload_once(b[j] + k);
         UNROLL
         for (int i = 0; i < rows; i++)
             sums[i * columns + j] = vfma(left[i], right, sums[i * columns + j]);
@@ -53,11 +55,14 @@ INLINE void dot_tile(const block_product *p, int64_t row, int64_t column, int ro
 
     const int64_t depth = p->depth;
     const mask tail = mask_first((int)(depth % LANES));
+    /* Short rows of b fetch those of the next tile, and long ones a few lines of their own. Rows
+     * at offsets overlap, and are in L1 already. */
+    const int64_t lead = p->b_offsets ? 0 : depth <= LEAD ? DOT_COLUMNS * p->b_step : LEAD / 4;
     int64_t k = 0;
     for (; k + LANES <= depth; k += LANES)
-        dot_step(sums, a, b, k, rows, columns, false, tail);
+        dot_step(sums, a, b, k, rows, columns, lead, false, tail);
     if (k < depth)
-        dot_step(sums, a, b, k, rows, columns, true, tail);
+        dot_step(sums, a, b, k, rows, columns, lead, true, tail);
 
     real totals[MAX_SUMS + LANES];
     sum_lanes(totals, sums, rows * columns);

@@ -31,7 +31,9 @@ static int64_t depth_in_place(int64_t elements)
 {
     if (elements <= BLOCK_ELEMENTS / 8)
         return BLOCK_DEPTH;
-    return elements <= 2 * BLOCK_ELEMENTS ? 8 * SHALLOW_DEPTH : SHALLOW_DEPTH;
+    if (elements <= 2 * BLOCK_ELEMENTS)
+        return 8 * SHALLOW_DEPTH;
+    return elements <= 8 * BLOCK_ELEMENTS ? 4 * SHALLOW_DEPTH : SHALLOW_DEPTH;
 }
 
 /* The parts of the plan that decide the order of additions. They depend on shape and strides. */
@@ -45,7 +47,7 @@ static void choose_method(gemm_plan *plan, const gemm_problem *g)
         const int64_t limit = g->rows <= DOT_ROWS && !plan->pack_b ? 16 * DOT_DEPTH : DOT_DEPTH;
         plan->depth_block = even_block(g->depth, limit, LANES);
     } else if (g->b.column == 1 && g->columns >= 16 * LANES && g->depth > 0 &&
-               min64(g->rows, g->depth) <= 3) {
+               min64(g->rows, g->depth) <= SHALLOW_ROWS) {
         plan->shallow = true;
         plan->depth_block = even_block(g->depth, SHALLOW_DEPTH, 1);
     } else {
