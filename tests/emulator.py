@@ -12,7 +12,7 @@ import numpy as np
 import thnn
 from tools.headers import read_routines
 
-CALL, USE_ISA, SET_THREADS, SET_FAST_CONVOLUTION, FORCE_WINOGRAD = range(5)
+CALL, USE_ISA, SET_THREADS, SET_FAST_CONVOLUTION, FORCE_CONVOLUTION = range(5)
 DTYPES = (np.float32, np.float64, np.int64)
 ERRORS = (None, TypeError, ValueError, IndexError, MemoryError)
 TENSORS = ("thnn_in", "thnn_out", "thnn_inout", "thnn_inplace")
@@ -61,8 +61,8 @@ class Emulator:
         self.process.stdin.write(struct.pack("16s", name))
         return bool(self.receive_integer())
 
-    def thnn_private_force_winograd(self):
-        self.send(FORCE_WINOGRAD)
+    def thnn_private_force_convolution(self, method):
+        self.send(FORCE_CONVOLUTION, method)
 
     def send(self, *integers):
         self.process.stdin.write(struct.pack(f"{len(integers)}q", *integers))

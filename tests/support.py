@@ -54,10 +54,9 @@ def using_threads(count):
 
 @contextmanager
 def using_convolution(method):
-    """Force "direct", or "winograd" wherever the filter allows it."""
-    thnn.set_fast_convolution(False)
-    if method == "winograd":
-        LIBRARY.thnn_private_force_winograd()
+    """Force a method wherever the shape allows it. The last two differ in the data gradient."""
+    methods = ["fastest", "direct", "winograd", "spread", "phased"]
+    LIBRARY.thnn_private_force_convolution(methods.index(method))
     try:
         yield
     finally:

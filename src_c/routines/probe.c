@@ -5,12 +5,12 @@
 #include "kernels/convolution/convolution.h"
 
 THNN_API bool thnn_private_use_isa(const char *name);
-THNN_API void thnn_private_force_winograd(void);
+THNN_API void thnn_private_force_convolution(int method);
 THNN_API bool thnn_private_math(const char *name, thnn_dtype dtype, int64_t n, void *values);
 
 bool thnn_private_use_isa(const char *name) { return use_isa(name); }
 
-void thnn_private_force_winograd(void) { chosen_conv_method = CONV_WINOGRAD_IF_ABLE; }
+void thnn_private_force_convolution(int method) { chosen_conv_method = (conv_method)method; }
 
 bool thnn_private_math(const char *name, thnn_dtype dtype, int64_t n, void *values)
 {

@@ -7,7 +7,7 @@
 #include "tools/routine_table.h"
 
 bool thnn_private_use_isa(const char *name);
-void thnn_private_force_winograd(void);
+void thnn_private_force_convolution(int method);
 
 /* A copy of the caller's memory at `address`. */
 typedef struct {
@@ -143,7 +143,7 @@ static void serve(const routine *r)
 
 static void obey(int64_t command)
 {
-    enum { CALL, USE_ISA, SET_THREADS, SET_FAST_CONVOLUTION, FORCE_WINOGRAD };
+    enum { CALL, USE_ISA, SET_THREADS, SET_FAST_CONVOLUTION, FORCE_CONVOLUTION };
     char name[16];
     switch (command) {
     case CALL:
@@ -159,8 +159,8 @@ static void obey(int64_t command)
     case SET_FAST_CONVOLUTION:
         thnn_set_fast_convolution(receive_integer());
         break;
-    case FORCE_WINOGRAD:
-        thnn_private_force_winograd();
+    case FORCE_CONVOLUTION:
+        thnn_private_force_convolution((int)receive_integer());
     }
 }
 

@@ -56,7 +56,7 @@ LARGE = {
 
 @pytest.mark.parametrize("name", LARGE)
 def test_direct_method_on_shapes_that_are_cut_up(name):
-    with using_convolution("direct"):
+    with using_convolution("phased"):
         check_engine(*LARGE[name])
 
 

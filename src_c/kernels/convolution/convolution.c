@@ -1,6 +1,7 @@
 /* Chooses a method for each pass, and turns data gradients into forward convolutions. */
 #include "kernels/convolution/depthwise/depthwise.h"
 #include "kernels/convolution/direct.h"
+#include "kernels/convolution/spread.h"
 #include "kernels/convolution/winograd/winograd.h"
 
 static void move_axis(convolution *conv, int to, int from)
@@ -122,12 +123,49 @@ static convolution adjoint_phase(const convolution *conv, int64_t number)
     return phase;
 }
 
+/* Of a data gradient by phases: the products, the staging of y and the strided stores. The factors
+ * here and in spread_cycles are a fit to the ratio of the two times, on random shapes. */
+static double phased_cycles(const convolution *conv)
+{
+    const conv_axis *height = &conv->axis[AXIS_H], *width = &conv->axis[AXIS_W];
+    const double inputs = (double)conv->inputs, outputs = (double)conv->outputs;
+    const int64_t columns = ceil_div(width->in, width->stride);
+    const int64_t halo = ceil_div(width->kernel, width->stride) - 1;
+    const double row_taps = (double)height->kernel / (double)height->stride;
+
+    const double loads = row_taps * (double)width->kernel * (double)columns * outputs / LANES;
+    const double staged = fmin(row_taps, 1) * (double)min64(width->stride, width->kernel) *
+                          (double)ceil_div(columns + halo, LANES) * outputs;
+    const double stored = (double)width->stride * (double)ceil_div(columns, LANES) * inputs;
+    const double scattering = width->stride == 1                         ? 0
+                              : width->stride == 2 && VECTOR_BYTES == 64 ? 1.5
+                                                                         : 4;
+    const double row = loads * (0.95 * inputs + 1.7) + 10 * staged + 14 * stored +
+                       scattering * (double)width->in * inputs;
+    return (double)conv->groups * (double)conv_frames(conv) * (double)height->in * row +
+           2000 * (double)height->stride * (double)width->stride;
+}
+
+/* Where the estimates are close, phases are the safer choice. */
+static bool takes_spreading(const convolution *conv)
+{
+    const conv_method method = chosen_conv_method;
+    if (method == CONV_PHASED || takes_winograd(conv))
+        return false;
+    const double cycles = KERNEL(spread_cycles)(conv);
+    return cycles < INFINITY &&
+           (method == CONV_SPREAD_IF_ABLE || 1.12 * cycles < phased_cycles(conv));
+}
+
 thnn_status KERNEL(conv_backward_data)(const convolution *conv)
 {
     if (conv->batch == 0)
         return THNN_OK;
     if (!takes_winograd(conv) && KERNEL(depthwise_is_able)(conv))
         return KERNEL(depthwise_backward_data)(conv);
+    const convolution joined = with_long_rows(conv);
+    if (takes_spreading(&joined))
+        return KERNEL(spread_backward_data)(&joined);
     int64_t phases = 1;
     for (int axis = 0; axis < SPATIAL_AXES; axis++)
         phases *= phase_count(conv, axis);

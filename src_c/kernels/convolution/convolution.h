@@ -46,7 +46,14 @@ typedef struct {
     conv_epilogue epilogue; /* only with packed weights */
 } convolution;
 
-typedef enum { CONV_FASTEST, CONV_DIRECT, CONV_WINOGRAD_IF_ABLE } conv_method;
+/* Users choose between the first two. The rest are for tests, and the last two are direct too. */
+typedef enum {
+    CONV_FASTEST,
+    CONV_DIRECT,
+    CONV_WINOGRAD_IF_ABLE,
+    CONV_SPREAD_IF_ABLE,
+    CONV_PHASED,
+} conv_method;
 extern _Atomic conv_method chosen_conv_method;
 
 /* y = w * x + bias */

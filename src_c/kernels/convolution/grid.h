@@ -45,6 +45,14 @@ static inline void refine_grid(patch_grid *grid, int64_t factor)
             min64(parts->columns * factor, ceil_div(grid->whole.columns, grid->column_unit));
 }
 
+/* The same, as far as it can be done without cutting columns. */
+static inline void refine_rows(patch_grid *grid, int64_t factor)
+{
+    const int64_t columns = grid->parts.columns;
+    refine_grid(grid, factor);
+    grid->parts.columns = columns;
+}
+
 static inline int64_t patch_count(const patch_grid *grid)
 {
     return grid->parts.frames * grid->parts.rows * grid->parts.columns;

@@ -52,7 +52,8 @@ static inline double winograd_cycles(const convolution *conv)
 static inline bool takes_winograd(const convolution *conv)
 {
     const conv_method method = chosen_conv_method;
-    return method != CONV_DIRECT && winograd_is_able(conv) &&
+    return winograd_is_able(conv) &&
            (method == CONV_WINOGRAD_IF_ABLE ||
-            winograd_cycles(conv) < conv_multiplications(conv) / (2 * LANES));
+            (method == CONV_FASTEST &&
+             winograd_cycles(conv) < conv_multiplications(conv) / (2 * LANES)));
 }
