@@ -30,7 +30,7 @@ INLINE void dot_step(vec *sums, const real *const *a, const real *const *b, int6
         left[i] = masked ? vload_masked(a[i] + k, lanes) : vload_once(a[i] + k);
     UNROLL
     for (int j = 0; j < columns; j++) {
-        if (lead)
+        if (rows <= SHALLOW_ROWS) /* with more, the arithmetic sets the pace */
             fetch_vectors(b[j] + k, lead, 1);
         const vec right = masked ? vload_masked(b[j] + k, lanes) : vload_once(b[j] + k);
         UNROLL
@@ -55,9 +55,8 @@ INLINE void dot_tile(const block_product *p, int64_t row, int64_t column, int ro
 
     const int64_t depth = p->depth;
     const mask tail = mask_first((int)(depth % LANES));
-    /* Short rows of b fetch those of the next tile, and long ones a few lines of their own. Rows
-     * at offsets overlap, and are in L1 already. */
-    const int64_t lead = p->b_offsets ? 0 : depth <= LEAD ? DOT_COLUMNS * p->b_step : LEAD / 4;
+    /* Short rows of b fetch those of the next tile, and long ones a few lines of their own. */
+    const int64_t lead = depth <= LEAD ? DOT_COLUMNS * p->b_step : LEAD / 4;
     int64_t k = 0;
     for (; k + LANES <= depth; k += LANES)
         dot_step(sums, a, b, k, rows, columns, lead, false, tail);
