@@ -19,6 +19,7 @@ typedef struct {
     bool dot, shallow, pack_a, pack_b;
     int64_t depth_block, row_blocks, column_blocks, column_unit;
     int64_t a_pitch, b_pitch, b_elements;
+    int64_t c_pitch, c_elements; /* of a worker's own copy of its block, if it takes one */
 } gemm_plan;
 
 static real *element(const matrices *m, int64_t batch, int64_t row, int64_t column)
@@ -80,6 +81,11 @@ static void cut_into_blocks(gemm_plan *plan, const gemm_problem *g, int workers)
     plan->a_pitch = padded_pitch(plan->depth_block);
     plan->b_pitch = plan->dot ? plan->a_pitch : padded_pitch(plan->pack_b ? width : LANES);
     plan->b_elements = plan->b_pitch * (plan->dot ? plan->pack_b * width : plan->depth_block);
+
+    /* Shallow passes write c so often that workers would fight over the lines between them. */
+    const bool rewritten = !plan->dot && g->rows <= FEW_ROWS && g->depth > 4 * plan->depth_block;
+    plan->c_pitch = padded_pitch(width);
+    plan->c_elements = rewritten ? g->rows * plan->c_pitch : 0;
 }
 
 static void multiply_by_dots(const gemm_plan *plan, block_product p, real *packed_b)
@@ -145,25 +151,28 @@ static void gemm_task(const void *context, int64_t begin, int64_t end, void *scr
 {
     const gemm_plan *plan = context;
     const gemm_problem *g = plan->problem;
+    real *own_c = scratch, *packed = own_c + plan->c_elements;
     for (int64_t item = begin; item < end; item++) {
         int64_t rest = item;
         const range columns = share(g->columns, plan->column_unit, plan->column_blocks,
                                     next_digit(&rest, plan->column_blocks));
         const range rows = share(g->rows, 1, plan->row_blocks, next_digit(&rest, plan->row_blocks));
         const int64_t batch = rest;
+        real *c = element(&g->c, batch, rows.first, columns.first);
         block_product p = {
             .rows = rows.count,
             .columns = columns.count,
             .a_row = g->a.row,
             .a_step = g->a.column,
-            .c = element(&g->c, batch, rows.first, columns.first),
-            .c_row = g->c.row,
+            .c = plan->c_elements ? own_c : c,
+            .c_row = plan->c_elements ? plan->c_pitch : g->c.row,
             .alpha = (real)g->alpha,
             .beta = (real)g->beta,
         };
-        for (int64_t i = 0; g->addend.data && g->beta != 0 && i < rows.count; i++)
-            gather_run(p.c + i * p.c_row, element(&g->addend, batch, rows.first + i, columns.first),
-                       g->addend.column, columns.count);
+        const matrices *start = g->addend.data ? &g->addend : p.c != c ? &g->c : NULL;
+        for (int64_t i = 0; start && g->beta != 0 && i < rows.count; i++)
+            gather_run(p.c + i * p.c_row, element(start, batch, rows.first + i, columns.first),
+                       start->column, columns.count);
 
         /* An empty depth takes one turn too, which scales c. */
         for (int64_t k = 0; k < max64(g->depth, 1); k += plan->depth_block, p.beta = 1) {
@@ -174,8 +183,10 @@ static void gemm_task(const void *context, int64_t begin, int64_t end, void *scr
             if (plan->shallow)
                 KERNEL(combine_rows)(&p);
             else
-                (plan->dot ? multiply_by_dots : multiply_by_tiles)(plan, p, scratch);
+                (plan->dot ? multiply_by_dots : multiply_by_tiles)(plan, p, packed);
         }
+        for (int64_t i = 0; p.c != c && i < rows.count; i++)
+            gather_run(c + i * g->c.row, p.c + i * p.c_row, 1, columns.count);
     }
 }
 
@@ -194,7 +205,8 @@ thnn_status KERNEL(gemm)(const gemm_problem *problem)
 
     SCRATCH_SCOPE;
     team t;
-    const int64_t elements = plan.b_elements + plan.pack_a * PACKED_ROWS * plan.a_pitch;
+    const int64_t elements =
+        plan.c_elements + plan.b_elements + plan.pack_a * PACKED_ROWS * plan.a_pitch;
     TRY(team_form(&t, workers, elements * (int64_t)sizeof(real)));
     t.on_demand = g->rows > FEW_ROWS;
     team_run(&t, g->batches * plan.row_blocks * plan.column_blocks, gemm_task, &plan);
