@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import thnn
 from tests.support import signed
 from thnn import autograd, ops
 from thnn.ops._op import REMEMBERED_CALLS
@@ -20,15 +21,20 @@ def test_an_equal_setting_of_the_wrong_type_is_refused(good, bad):
         ops.pooling(IMAGE, kernel=bad)
 
 
-@pytest.mark.parametrize("kind", [list, np.array])
+@pytest.mark.parametrize("kind", [np.asarray, memoryview, thnn.Tensor])
 def test_a_setting_that_was_changed_in_place_is_read_again(kind):
-    stride = kind([1, 1])
+    stride = kind(np.array([1, 1]))
     assert ops.convolution(IMAGE, KERNEL, stride=stride).shape == (2, 4, 6, 6)
     stride[1] = 2
     assert ops.convolution(IMAGE, KERNEL, stride=stride).shape == (2, 4, 6, 3)
     stride[1] = 0
     with pytest.raises(ValueError, match="at least 1"):
         ops.convolution(IMAGE, KERNEL, stride=stride)
+
+
+def test_settings_without_a_hash_are_taken():
+    for stride in [1, 2], (np.array(1), np.array(2)):
+        assert ops.convolution(IMAGE, KERNEL, stride=stride).shape == (2, 4, 6, 3)
 
 
 def test_a_refused_call_is_refused_again():

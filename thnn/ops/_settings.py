@@ -15,9 +15,12 @@ def remembered(plan: Callable[..., Plan]) -> Callable[..., Plan]:
     cached = functools.lru_cache(REMEMBERED_CALLS)(plan)
 
     def call(*settings: Any) -> Plan:
+        for value in settings:
+            if not isinstance(value, (int, str, tuple)):  # it may change, and yet keep its hash
+                return plan(*settings)
         try:
             return cached(*settings)
-        except TypeError:  # a list or an array has no hash
+        except TypeError:  # a tuple of 0-d arrays has no hash
             return plan(*settings)
 
     return call
