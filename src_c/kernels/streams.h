@@ -47,7 +47,9 @@ static inline bool has_rows(const layout *l)
 
 static inline double cycles_per_element(const streams *s)
 {
-    double cycles = (double)s->formula->cycles / LANES;
+    const double line_cycles = 3; /* to or from L2, which is what bounds a cheap formula */
+    double cycles = (double)s->formula->cycles / LANES +
+                    line_cycles * s->count * (double)sizeof(real) / CACHE_LINE;
     for (int i = 0; i < s->count; i++)
         cycles += has_rows(&s->axes[i]) ? 0 : 0.5;
     return cycles;
