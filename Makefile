@@ -2,10 +2,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
 C_FILES = $(shell find include src_c benchmarks examples fuzz tests tools -name '*.[ch]')
-CYTHON_FILES = $(shell find thnn -name '*.pyx' -o -name '*.pxd' -o -name '*.pxi')
-PYTEST := $(BIN)/python -m pytest -q
+CYTHON_FILES = $(shell find thnn -name '*.pyx' -o -name '*.pxd')
+PYTEST := $(BIN)/python -m pytest -q -n auto
+# Python compiles the few modules that are imported, which is quicker than compiling them all.
+INSTALL := $(BIN)/python -m pip install -q --no-compile --disable-pip-version-check
 LIBRARY_AT := $(BIN)/python -m tools.native
-SANITIZERS := -O1 -g1 -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
+SANITIZERS := -Og -g1 -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
+ASAN := detect_leaks=0:allocator_may_return_null=1:malloc_context_size=2:quarantine_size_mb=32
 COVERAGE := -fsanitize=fuzzer-no-link -fno-sanitize-coverage=trace-cmp
 FUZZ_SECONDS ?= 900
 
@@ -17,23 +20,27 @@ link_to = -L$(1) -Wl,-rpath,'$(CURDIR)/$(1)' -lthnn -lm
 sanitize fuzz: export OMP_WAIT_POLICY := passive
 
 .DELETE_ON_ERROR:
-.PHONY: demo test bench bench-native build docs lint format clean
-.PHONY: sanitize fuzz platforms platform-clang platform-aarch64 platform-sse2 dist-check
+.PHONY: demo test bench bench-native build library docs lint format clean
+.PHONY: sanitize sanitized-library fuzz platforms platform-clang platform-aarch64 platform-sse2 dist-check
 
-demo: build
+# It compiles for this CPU alone. The other targets add the remaining ISAs.
+demo:
+	@$(MAKE) --no-print-directory build THNN_ONE_ISA=1
 	$(BIN)/thnn demo
 
 test: build .venv/.has-test
 	$(PYTEST) $(ARGS)
 
 # The interpreter leaks by design, so leaks are left to the fuzzer. pytest must not hold back
-# standard error, where the report goes as the process dies. Without inlining, GCC takes a buffer
-# that a pass never reads for an uninitialized one.
-sanitize: build .venv/.has-test
-	THNN_CFLAGS="$(SANITIZERS) -Wno-maybe-uninitialized" $(LIBRARY_AT) build/sanitized
+# standard error, where the report goes as the process dies.
+sanitize: build .venv/.has-test sanitized-library
 	LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) build/sanitized/libthnn.so" \
-		ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1:malloc_context_size=2 \
-		UBSAN_OPTIONS=print_stacktrace=1 $(PYTEST) -n auto --capture=sys tests/routines $(ARGS)
+		ASAN_OPTIONS=$(ASAN) \
+		UBSAN_OPTIONS=print_stacktrace=1 $(PYTEST) --capture=sys tests/routines $(ARGS)
+
+# Without inlining, GCC takes a buffer that a pass never reads for an uninitialized one.
+sanitized-library:
+	THNN_CFLAGS="$(SANITIZERS) -Wno-maybe-uninitialized" $(PYTHON) -m tools.native build/sanitized
 
 # Only the library is instrumented, so that only its branches guide the fuzzer.
 fuzz: build/routine_table.c
@@ -83,11 +90,19 @@ build/bench-native: $(wildcard benchmarks/native/* include/thnn/*.h)
 	$(CC) -std=gnu11 -O3 -ffp-contract=fast -fopenmp -Wall -Wextra -Iinclude $(filter %.c,$^) \
 		$(call link_to,thnn/lib) -o $@
 
-build: .venv/.has-thnn
+# The C library needs no packages, and so compiles while they are installed.
+build:
+	@$(MAKE) --no-print-directory --silent -j 2 library .venv/.has-build
 	$(BIN)/python setup.py -q build_ext --inplace
+	@$(MAKE) --no-print-directory --silent .venv/.has-thnn
 
-docs: .venv/.has-build
+library:
+	$(PYTHON) -m tools.native
+
+# What is derived from the sources and yet kept in git.
+docs: build .venv/.has-test
 	$(BIN)/python -m tools.reference
+	$(BIN)/python -m tests.test_public_api
 
 lint: build .venv/.has-lint
 	$(BIN)/ruff check .
@@ -106,14 +121,16 @@ clean:
 
 .venv/.has-pip:
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install -q 'pip>=25.1'
 	@touch $@
 
+# pip's own --group would first cost an upgrade of pip.
+group = $(shell $(PYTHON) -c "import shlex, tomllib; \
+	print(shlex.join(tomllib.load(open('pyproject.toml', 'rb'))['dependency-groups']['$(1)']))")
+
 $(addprefix .venv/.has-,build test lint bench dist): .venv/.has-%: pyproject.toml .venv/.has-pip
-	$(BIN)/python -m pip install -q --group $*
+	$(INSTALL) $(call group,$*)
 	@touch $@
 
 .venv/.has-thnn: .venv/.has-build
-	$(BIN)/python setup.py -q build_ext --inplace
-	$(BIN)/python -m pip install -qq --no-build-isolation -e .
+	$(INSTALL) -q --no-build-isolation -e .
 	@touch $@

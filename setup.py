@@ -15,37 +15,25 @@ ROOT = Path(__file__).resolve().parent
 sys.path.insert(0, str(ROOT))
 
 from tools import bindings, headers, native  # noqa: E402
+from tools.compiler import MACOS, write_if_changed  # noqa: E402
 
-GENERATED = Path("build/cython")
-ROUTINES = GENERATED / "_routines.pyx"
-SOURCES = {
-    "thnn.backend._routines": ROUTINES,
-    "thnn.backend._runtime": Path("thnn/backend/_runtime.pyx"),
-    "thnn.dynamic": Path("thnn/dynamic.pyx"),
-}
+FUNCTIONS = native.GENERATED / "functions.h"
 
 
-def write_if_changed(path: Path, text: str) -> None:
-    """Leave an unchanged file alone, so that nothing made from it turns stale."""
-    if not path.exists() or path.read_text("utf-8") != text:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text, "utf-8")
-
-
-def extension(name: str, source: Path) -> Extension:
+def extension(name: str, *depends: str) -> Extension:
     """Describe an extension. Those of the backend find the library in ``thnn/lib``."""
-    origin = "@loader_path" if native.MACOS else "$ORIGIN"
+    origin = "@loader_path" if MACOS else "$ORIGIN"
     linked = name.startswith("thnn.backend.")
     return Extension(
         name,
-        [str(source)],
-        include_dirs=["include", np.get_include()],
+        [f"{name.replace('.', '/')}.pyx"],
+        include_dirs=[".", "include", str(native.GENERATED), np.get_include()],
         define_macros=[("NPY_NO_DEPRECATED_API", "NPY_1_7_API_VERSION")],
-        depends=["include/thnn/core.h", "include/thnn/random.h"],
-        libraries=["thnn"] * linked,
-        # The wrappers are long and thin: -O1 halves their build and costs nothing per call.
-        extra_compile_args=["-O1", "-g0"],
-        extra_link_args=[f"-Wl,-rpath,{origin}/../lib"] * linked,
+        depends=["include/thnn/core.h", "include/thnn/random.h", *depends],
+        libraries=["thnn"] if linked else [],
+        # Cython's code is long and thin: -O1 halves its build and costs nothing per call.
+        extra_compile_args=["-O1", "-g0", "-fvisibility=hidden"],
+        extra_link_args=[f"-Wl,-rpath,{origin}/../lib"] if linked else [],
     )
 
 
@@ -63,12 +51,14 @@ class BuildWithLibrary(build_ext):
         shutil.copytree(headers.INCLUDE, package / "include", dirs_exist_ok=True)
 
         routines = headers.read_routines()
-        write_if_changed(ROUTINES, bindings.cython_source(routines))
+        write_if_changed(FUNCTIONS, bindings.functions_source(routines))
         write_if_changed(package / "backend/_routines.pyi", bindings.stub_source(routines))
-        translated = cythonize(self.extensions, build_dir=str(GENERATED), include_path=["."])
+        translated = cythonize(self.extensions, build_dir=str(native.GENERATED), include_path=["."])
         for ours, theirs in zip(self.extensions, translated, strict=True):
             ours.sources = theirs.sources
             ours.library_dirs.append(str(library.parent))
+        if self.inplace:  # or an editable install would build them again, in a folder of its own
+            self.build_lib = "build/extensions"
         self.parallel = os.cpu_count()
         super().run()
 
@@ -76,6 +66,10 @@ class BuildWithLibrary(build_ext):
 core_header = (headers.INCLUDE / "thnn/core.h").read_text("utf-8")
 setup(
     version=re.findall(r'THNN_VERSION "(.*)"', core_header)[0],
-    ext_modules=[extension(name, source) for name, source in SOURCES.items()],
+    ext_modules=[
+        extension("thnn.backend._routines", str(FUNCTIONS), "tools/routine_table.h"),
+        extension("thnn.dynamic"),
+        extension("thnn.backend._runtime"),
+    ],
     cmdclass={"build_ext": BuildWithLibrary},
 )

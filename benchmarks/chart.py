@@ -1,4 +1,4 @@
-"""The README's chart: each group's mean ratio, with a bar for each number of threads."""
+"""The README's chart: each group's mean ratio to its best peer, by number of threads."""
 
 from pathlib import Path
 
@@ -31,7 +31,7 @@ def draw(run: Run, path: Path) -> None:
         shown = [summary for summary in summaries if summary.threads == threads]
         height = 0.8 / len(counts)
         rows = [titles.index(summary.title) - 0.4 + (index + 0.5) * height for summary in shown]
-        means = [summary.mean for summary in shown]
+        means = [summary.mean_against_best for summary in shown]
         bars = axes.barh(rows, means, height, label=on_threads(threads))
         axes.bar_label(bars, fmt="%.1f\N{MULTIPLICATION SIGN}", padding=3, fontsize=8)
     axes.axvline(1, color=INK, linewidth=0.8, linestyle="--")
@@ -41,9 +41,8 @@ def draw(run: Run, path: Path) -> None:
     axes.margins(x=0.08, y=0.02)
     axes.tick_params(length=0)
     axes.spines[:].set_visible(False)
-    axes.set_xlabel(
-        "Speed-up, geometric mean\n" + describe_run(run).replace(" on ", "\non "), fontsize=8
-    )
+    measure = "Speed-up over the peer in its better layout, geometric mean"
+    axes.set_xlabel("\n".join([measure, describe_run(run).replace(" on ", "\non ")]), fontsize=8)
     figure.legend(loc="outside upper right", ncols=len(counts) or 1, frameon=False)
     path.parent.mkdir(parents=True, exist_ok=True)
     figure.savefig(path, format="svg", transparent=True, metadata={"Date": None, "Creator": None})

@@ -1,7 +1,9 @@
+import gc
 import os
 
 # Tests ask for more threads than there are cores, where idle threads must not spin.
 os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import numpy as np
 import pytest
@@ -22,6 +24,10 @@ quick = settings(
 settings.register_profile("quick", quick)
 settings.register_profile("thorough", quick, max_examples=300, derandomize=False)
 settings.load_profile("quick")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each collection would walk over all the tests
 
 
 def pytest_terminal_summary(terminalreporter):

@@ -92,10 +92,14 @@ def assert_close(got, expected, name="result"):
     assert got.shape == expected.shape, f"{name} has shape {got.shape}, not {expected.shape}"
     if got.size == 0:
         return
-    size = np.where(np.isfinite(expected), np.abs(expected), 0.0)
-    bound = TOLERANCE[got.dtype.name] * (size + max(np.clip(size.mean(), 0.1, 10), np.median(size)))
+    tolerance = TOLERANCE[got.dtype.name]
     with np.errstate(invalid="ignore"):
-        good = (np.abs(got - expected) <= bound) | (got == expected)
+        error = np.abs(got - expected)
+    if error.max() <= 0.1 * tolerance:  # within the least bound that any element can have
+        return
+    size = np.where(np.isfinite(expected), np.abs(expected), 0.0)
+    bound = tolerance * (size + max(np.clip(size.mean(), 0.1, 10), np.median(size)))
+    good = (error <= bound) | (got == expected)
     wrong = np.argwhere(~(good | (np.isnan(got) & np.isnan(expected))))
     at = tuple(wrong[0].tolist()) if len(wrong) else None
     assert at is None, f"{name}{at} is {got[at]}, not {expected[at]} ({len(wrong)} differ)"

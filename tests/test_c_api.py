@@ -9,7 +9,7 @@ import pytest
 
 import thnn
 from tests.support import LIBRARY_PATH, ROOT
-from tools.native import MACOS, words
+from tools.compiler import MACOS, words
 
 INCLUDE = Path(thnn.get_include())
 HEADERS = sorted(f"thnn/{path.name}" for path in (ROOT / "include/thnn").glob("*.h"))

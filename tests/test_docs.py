@@ -24,10 +24,15 @@ def test_examples_run(page, tmp_path, monkeypatch):
         exec(compile(block, page, "exec"), names)
 
 
-def test_the_readme_example_prints_what_it_says(capsys):
-    block = BLOCKS["README.md"][0]
-    exec(block, {})
-    assert capsys.readouterr().out.strip() == block.rpartition("  # ")[2].strip()
+def test_the_readme_examples_print_what_they_say(capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    exec(program := "".join(BLOCKS["README.md"]), {})
+    assert capsys.readouterr().out.splitlines() == re.findall(r"^print.*  # (.*)", program, re.M)
+
+
+def test_the_readme_leads_to_every_page():
+    linked = re.findall(r"\(docs/([\w-]+\.md)", PAGES[0].read_text("utf-8"))
+    assert set(linked) == {page.name for page in PAGES[1:]}
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -1,4 +1,4 @@
-"""Pins what users may rely on. After an addition, run `python -m tests.test_public_api`."""
+"""Pins what users may rely on. After an addition, run `make docs`."""
 
 import inspect
 import re
@@ -7,11 +7,12 @@ import numpy as np
 
 import thnn
 from tests.support import ROOT
-from thnn import cli
+from thnn import cli, nn
 
 PINNED = ROOT / "tests/public_api.txt"
 OPERATOR = re.compile(r"__(?!init|new|class|buffer|reduce|[gs]etstate)")
-MADE_BY_THNN = {"Group", "Program", "Symbol"}  # users get these from functions
+# Users get these from functions.
+MADE_BY_THNN = {"Group", "Node", "Output", "Program", "Symbol", "Variable"}
 
 
 def spelled(value):
@@ -38,7 +39,7 @@ def members(cls):
 
 def python_api(module, prefix):
     values = {name: getattr(module, name) for name in sorted(module.__all__)}
-    classes = [value for value in values.values() if inspect.isclass(value)]
+    classes = [value for value in (*values.values(), *vars(nn).values()) if inspect.isclass(value)]
     for name, value in values.items():
         if inspect.ismodule(value):
             yield from python_api(value, f"{prefix}.{name}")
@@ -81,4 +82,6 @@ def test_nothing_became_public_by_accident():
 
 
 if __name__ == "__main__":
-    PINNED.write_text("".join(f"{line}\n" for line in public_api()), "utf-8")
+    pinned, present = PINNED.read_text("utf-8").splitlines(), public_api()
+    lost = [line for line in pinned if line not in present]  # stays, so that the test still fails
+    PINNED.write_text("".join(f"{line}\n" for line in [*present, *lost]), "utf-8")

@@ -7,7 +7,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 try:
-    from thnn import backend
+    from thnn import _public, backend
     from thnn.backend._runtime import (
         Generator,
         build_info,
@@ -77,6 +77,9 @@ def get_include() -> str:
 def get_library_dir() -> str:
     """Return the folder that holds `libthnn`, for C programs."""
     return f"{__path__[0]}{os.sep}lib"
+
+
+_public.publish(__name__)
 
 
 def __getattr__(name: str) -> ModuleType:

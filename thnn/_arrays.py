@@ -1,13 +1,17 @@
-"""Allocation and in-place arithmetic that `nn` and `optim` share."""
+"""Allocation, shape glue and arithmetic that the layers above share."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike
 
+from thnn import backend
+from thnn._memory import empty
 from thnn._typing import Array
 from thnn.dynamic import Tensor
+
+Sample = TypeVar("Sample", bound=Any)
 
 # Several operands of this size fit in the L2 cache, and malloc serves it without a page fault.
 BLOCK_BYTES = 1 << 16
@@ -16,6 +20,20 @@ BLOCK_BYTES = 1 << 16
 def zeros(shape: int | Sequence[int], dtype: DTypeLike = np.float64) -> Array:
     """Return zeros that start on a cache line."""
     return Tensor(dtype=dtype).resize_(shape).__array__()
+
+
+def as_batch(x: Sample, ndim: int) -> Sample:
+    """View a lone sample as a batch of one. A batch has `ndim` axes, and stays as it is."""
+    batch: Sample = x.reshape(1, *x.shape) if x.ndim == ndim - 1 else x
+    return batch
+
+
+def product(a: Array, b: Array, out: Array | None = None) -> Array:
+    """Return `a @ b`. Either may be a stack of matrices, and if both are, their lengths agree."""
+    if out is None:
+        out = empty((*(a.shape[:-2] or b.shape[:-2]), a.shape[-2], b.shape[-1]), a.dtype)
+    backend.gemm(a, b, out, 1, 0)
+    return out
 
 
 def blocks(updated: Sequence[Array], read: Sequence[Array]) -> Iterator[tuple[Array, ...]]:

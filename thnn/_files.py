@@ -3,10 +3,13 @@
 import os
 import secrets
 import shutil
-from collections.abc import Iterator
+import zipfile
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
+
+import numpy as np
 
 
 @contextmanager
@@ -34,3 +37,11 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         if error.errno and error.filename in (None, str(draft)):
             error.filename = str(named)
         raise
+
+
+def write_npz(path: str | os.PathLike[str], arrays: Mapping[str, Any]) -> None:
+    # np.savez would take the names "file" and "allow_pickle" for its own arguments.
+    with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.save(member, array)

@@ -12,6 +12,7 @@ from numpy.lib.stride_tricks import as_strided, sliding_window_view
 cimport cython
 cimport numpy as cnp
 from cpython.buffer cimport PyObject_CheckBuffer, PyObject_GetBuffer
+from cpython.object cimport PyTypeObject
 from cpython.ref cimport PyObject, _Py_REFCNT
 
 cnp.import_array()
@@ -346,7 +347,10 @@ cdef class Tensor:
         return f"Tensor({elements}{shape}, dtype={self.dtype})"
 
 
-cdef class _ArrayBuffer:
+(<PyTypeObject *>Tensor).tp_name = "thnn.Tensor"  # as pickles are to name it
+
+
+cdef class ArrayBuffer:
     """Gives a class with `__array__` the buffer protocol, which Python code cannot before 3.12."""
 
     def __getbuffer__(self, Py_buffer *buffer, int flags):

@@ -7,7 +7,8 @@ Three kinds of ``/** ... */`` comment count, and each may end with ``@param a, b
     /** text               holds for the next prototype alone
 
 The nearest entry for an argument wins, and every argument needs one unless it is ``thnn_unused``.
-An argument's C type gives its role, and ``THNN_OPTIONAL`` lets it be absent.
+An argument's C type gives its role, and ``THNN_OPTIONAL`` lets it be absent. An activation with a
+line ``@formula name`` gets its entry points from ``tools/activations.py``.
 """
 
 import keyword
@@ -23,6 +24,7 @@ COMMENT_OR_PROTOTYPE = re.compile(
 )
 DECLARATION = re.compile(r"(?P<optional>THNN_OPTIONAL\s+)?(?P<ctype>\w+)[\s*]+(?P<name>\w+)")
 ENTRY = re.compile(r"(?P<names>\w+(?:, \w+)*) (?P<text>.+)")
+FORMULA = re.compile(r"^@formula (\w+)$", re.M)
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,7 @@ class Argument:
     @property
     def name(self) -> str:
         """The name in Python."""
-        return self.c_name + "_" * keyword.iskeyword(self.c_name)
+        return f"{self.c_name}_" if keyword.iskeyword(self.c_name) else self.c_name
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,7 @@ class Comment:
     title: str
     paragraphs: list[str]
     entries: dict[str, str]
+    formula: str = ""
 
 
 @dataclass(frozen=True)
@@ -66,6 +69,8 @@ NO_COMMENT = Comment("", [], {})
 def parse_comment(text: str) -> tuple[str, Comment]:
     """Return a comment's tag ("family", "module" or "") and its content."""
     text = re.sub(r"^ *\* ?", "", text.strip(), flags=re.M)
+    formula = "".join(FORMULA.findall(text))
+    text = FORMULA.sub("", text)
     heading = re.match(r"@(family|module) (.*)", text)
     prose, *listed = text[heading.end() if heading else 0 :].split("@param ")
     entries = {}
@@ -76,7 +81,7 @@ def parse_comment(text: str) -> tuple[str, Comment]:
         entries.update(dict.fromkeys(entry["names"].split(", "), entry["text"]))
     paragraphs = [" ".join(part.split()) for part in prose.split("\n\n") if part.strip()]
     tag, title = heading.groups() if heading else ("", "")
-    return tag, Comment(title, paragraphs, entries)
+    return tag, Comment(title, paragraphs, entries, formula)
 
 
 def parse_argument(routine: str, declaration: str, entries: dict[str, str]) -> Argument:

@@ -1,23 +1,22 @@
-"""Builds ``libthnn``, the C library. It compiles in parallel, and only what is stale.
+"""Builds ``libthnn``, the C library.
 
-``python -m tools.native LINK`` builds it alone, and makes LINK lead to its folder.
+``python -m tools.native [LINK]`` builds it alone, and makes LINK lead to its folder.
 """
 
 import hashlib
 import os
-import shlex
-import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parent.parent
-MACOS = sys.platform == "darwin"
+from tools import activations, headers
+from tools.compiler import MACOS, ROOT, Compiler, write_if_changed
+
 LIBRARY = "libthnn.dylib" if MACOS else "libthnn.so"
+GENERATED = Path("build/generated")
 
 # Contraction is off so that a result never depends on what the compiler chose to fuse.
 FLAGS = [
-    *("-std=gnu11", "-fPIC", "-fvisibility=hidden", "-pthread"),
+    *("-std=gnu11", "-fPIC", "-fvisibility=hidden"),
     *("-ffp-contract=off", "-fno-math-errno", "-Wall", "-Wextra"),
     *("-Iinclude", "-Isrc_c"),
 ]
@@ -27,10 +26,22 @@ FOLDER_FLAGS = {
     # Entry points keep THNN's arguments, needed or not.
     "routines": ["-O2", "-Wno-unused-parameter"],
 }
+# Kernels that only plan, or that spell out their vectors and variants. -O3 copies their loops, and
+# gains nothing by it.
+PLAINLY_OPTIMISED = {
+    *("activation", "criterion", "softmax", "map", "normalization", "grid_sample"),
+    *("gemm", "dot_block", "convolution", "direct_forward", "packed", "panels", "spread"),
+    *("cells", "filters", "tiles", "forward", "weights", "recurrent", "index_linear"),
+}
 # On x86 GCC leaves each vector's polynomial in one long chain, and the CPU cannot look far enough
 # ahead to overlap them. Across blocks it would hoist prefetches that streaming stores must not get.
-INTERLEAVED = {f"src_c/kernels/{name}.c" for name in ("activation", "criterion", "softmax")}
+INTERLEAVED = {"activation", "criterion", "softmax"}
 INTERLEAVE = ["-fschedule-insns", "-fsched-pressure", "-fno-sched-interblock"]
+# These passes take a tenth of GCC's time, and make no kernel faster on x86.
+IDLE_PASSES = [
+    *("-fno-code-hoisting", "-fno-crossjumping", "-fno-tree-tail-merge", "-fno-ipa-icf"),
+    *("-fno-rerun-cse-after-loop", "-fno-store-merging", "-fno-schedule-insns2"),
+]
 AVX2 = ["-mavx2", "-mfma"]
 ISA_FLAGS = {
     "x86_64": {
@@ -40,125 +51,109 @@ ISA_FLAGS = {
     },
     "aarch64": {"baseline": [], "neon": []},
 }
-OPENMP_PROBE = "#include <omp.h>\nint main(void) { return !omp_get_max_threads(); }\n"
 
 
-def words(variable: str, default: str = "") -> list[str]:
-    """Split an environment variable as a shell would."""
-    return shlex.split(os.environ.get(variable) or default)
-
-
-def run(command: list[str]) -> None:
-    """Run a compiler, which prints its own diagnosis if it fails."""
-    if subprocess.run(command, cwd=ROOT, check=False).returncode:
-        raise SystemExit(f"failed: {shlex.join(command)}")
-
-
-def is_stale(product: Path, sources: list[Path]) -> bool:
-    """Tell whether a product is missing, or older than one of its sources."""
-    if not product.exists():
-        return True
-    made = product.stat().st_mtime_ns
-    return any(not source.exists() or source.stat().st_mtime_ns > made for source in sources)
-
-
-def dependencies(product: Path) -> list[Path]:
-    """Return the files that the compiler read when it last made an object."""
-    listing = product.with_suffix(".d")
-    if not listing.exists():
-        return [listing]
-    rule = listing.read_text("utf-8").replace("\\\n", " ")
-    return [ROOT / name for name in rule.partition(": ")[2].split()]
+def sources_in(folder: str) -> list[Path]:
+    """Return the C files of a folder of ``src_c``."""
+    return [path.relative_to(ROOT) for path in sorted(ROOT.glob(f"src_c/{folder}/**/*.c"))]
 
 
 class NativeBuild:
-    """One configuration of the library.
+    """One configuration of the library, which has a folder of its own.
 
-    It follows ``CC``, ``CFLAGS`` and ``LDFLAGS``. ``THNN_CFLAGS`` adds flags that the Python
-    extensions do not get, and ``THNN_OPENMP=0`` asks for a serial library.
+    ``THNN_OPENMP=0`` asks for a serial library, and ``THNN_ONE_ISA=1`` for one that holds only the
+    kernels for this CPU, unless the others have been built before.
     """
 
     def __init__(self) -> None:
-        self.compiler = words("CC", "cc")
-        self.flags = [*words("CFLAGS"), *words("THNN_CFLAGS")]
-        self.openmp = ["-fopenmp"] if self.has_openmp() else []
-        settings = repr([self.compiler, self.openmp, self.flags, words("LDFLAGS")])
-        settings += repr([FLAGS, FOLDER_FLAGS, ISA_FLAGS, sorted(INTERLEAVED), INTERLEAVE])
-        self.folder = ROOT / "build" / f"native-{hashlib.sha256(settings.encode()).hexdigest()[:8]}"
-
-    def has_openmp(self) -> bool:
-        """Probe for OpenMP, and say so if the library will be serial."""
-        command = [*self.compiler, *self.flags, "-fopenmp", "-xc", "-", *words("LDFLAGS")]
-        if os.environ.get("THNN_OPENMP") != "0":
-            probe = subprocess.run(
-                [*command, "-o", os.devnull],
-                input=OPENMP_PROBE,
-                text=True,
-                capture_output=True,
-                check=False,
-            )
-            if probe.returncode == 0:
-                return True
-        print("thnn: building without OpenMP; the library will use one thread", file=sys.stderr)
-        return False
-
-    def predefined_macros(self) -> str:
-        """Return the text that tells which compiler this is, and which machine it targets."""
-        probe = [*self.compiler, *self.flags, "-dM", "-E", "-xc", os.devnull]
-        return subprocess.run(probe, text=True, capture_output=True, check=True).stdout
-
-    def kernel_variants(self) -> dict[str, list[str]]:
-        """Return the flags of each ISA and dtype for the machine that the compiler targets."""
-        macros = self.predefined_macros()
+        self.compiler = Compiler()
+        threaded = os.environ.get("THNN_OPENMP") != "0" and self.compiler.has_openmp()
+        if not threaded:
+            print("thnn: building without OpenMP; the library will use one thread", file=sys.stderr)
+        self.threading = ["-pthread", "-fopenmp"] if threaded else ["-pthread"]
+        macros = self.compiler.macros()
+        self.is_gcc = "__clang__" not in macros
         targeted = (isas for machine, isas in ISA_FLAGS.items() if f"__{machine}__" in macros)
-        return {
-            f"-{isa}-f{bits}": [
-                *flags,
-                *(f"-DTHNN_TARGET={isa}", f"-DTHNN_TARGET_{isa.upper()}", f"-DTHNN_BITS={bits}"),
-            ]
-            for isa, flags in next(targeted, {"baseline": []}).items()
-            for bits in (32, 64)
-        }
+        self.isas = next(targeted, {"baseline": []})
 
-    def compile_commands(self) -> dict[Path, list[str]]:
-        """Return the command that makes each object."""
-        commands = {}
-        interleave = [] if "__clang__" in self.predefined_macros() else INTERLEAVE
-        for folder, folder_flags in FOLDER_FLAGS.items():
-            variants = self.kernel_variants() if folder == "kernels" else {"": []}
-            for source in sorted(ROOT.glob(f"src_c/{folder}/**/*.c")):
-                name = source.relative_to(ROOT)
-                tuning = [*folder_flags, *(interleave if name.as_posix() in INTERLEAVED else [])]
-                for suffix, flags in variants.items():
-                    product = self.folder / f"{'-'.join(name.with_suffix('').parts[1:])}{suffix}.o"
-                    commands[product] = [
-                        *(*self.compiler, *FLAGS, *tuning, *self.openmp, *flags),
-                        *(*self.flags, "-MMD", "-c", str(name), "-o", str(product)),
-                    ]
-        return commands
+        settings = repr([vars(self.compiler), self.threading]) + Path(__file__).read_text("utf-8")
+        self.folder = Path(f"build/native-{hashlib.sha256(settings.encode()).hexdigest()[:8]}")
+
+    def own_isa(self) -> str:
+        """Return the ISA that the library would choose on this machine."""
+        macros = self.compiler.macros("-march=native")
+        usable = [
+            isa
+            for isa, flags in self.isas.items()
+            if all(f"__{flag.removeprefix('-m').upper()}__" in macros for flag in flags)
+        ]
+        return os.environ["THNN_ISA"] if os.environ.get("THNN_ISA") in usable else usable[-1]
+
+    def tuning(self, source: Path) -> list[str]:
+        """Return the flags that a kernel gets beyond those of its folder."""
+        if "kernels" not in source.parts:
+            return []
+        flags = ["-O2"] if source.stem in PLAINLY_OPTIMISED else []
+        if self.is_gcc and "avx2" in self.isas:
+            flags += IDLE_PASSES
+        return [*flags, *INTERLEAVE] if self.is_gcc and source.stem in INTERLEAVED else flags
+
+    def objects(self, sources: list[Path], variant: str, *flags: str) -> dict[Path, list[str]]:
+        """Return the options that make an object of each source."""
+        made = {}
+        for source in sources:
+            product = self.folder / f"{'-'.join(source.with_suffix('').parts[1:])}{variant}.o"
+            made[product] = [*FLAGS, *self.threading, *flags, *self.tuning(source), str(source)]
+        return made
+
+    def precompiled_headers(self, isa: str, flags: list[str]) -> list[str]:
+        """Return the options for reading the system's headers, parsed once for all kernels."""
+        if not self.is_gcc:
+            return []
+        names = ["math.h", "string.h", *(["immintrin.h"] if self.isas[isa] else [])]
+        text = "".join(f"#include <{name}>\n" for name in names)
+        header = write_if_changed(self.folder / f"{isa}.h", text)
+        options = [*FLAGS, *self.threading, *flags, str(header)]
+        self.compiler.compile(f"the headers for {isa}", {header.with_suffix(".h.gch"): options})
+        return ["-include", str(header)]
+
+    def kernels(self, isa: str) -> dict[Path, list[str]]:
+        """Return the objects of one ISA, in both dtypes."""
+        flags = [*FOLDER_FLAGS["kernels"], *self.isas[isa]]
+        flags += self.precompiled_headers(isa, flags)
+        flags += [f"-DTHNN_TARGET={isa}", f"-DTHNN_TARGET_{isa.upper()}"]
+        made = {}
+        for bits in 32, 64:
+            sources = sources_in("kernels")
+            made |= self.objects(sources, f"-{isa}-f{bits}", *flags, f"-DTHNN_BITS={bits}")
+        return made
 
     def library(self) -> Path:
         """Bring the library up to date, and return its path."""
-        self.folder.mkdir(parents=True, exist_ok=True)
-        commands = self.compile_commands()
-        stale = [
-            made for product, made in commands.items() if is_stale(product, dependencies(product))
-        ]
-        if stale:
-            print(f"compiling {len(stale)} of the {len(commands)} objects of {LIBRARY}", flush=True)
-        with ThreadPoolExecutor(os.cpu_count()) as pool:
-            list(pool.map(run, stale))
+        (ROOT / self.folder).mkdir(parents=True, exist_ok=True)
+        library, isas, variant, target = self.folder / LIBRARY, list(self.isas), "", []
+        if os.environ.get("THNN_ONE_ISA") == "1" and not (ROOT / library).exists():
+            isa = self.own_isa()
+            library, isas = self.folder / isa / LIBRARY, [isa]
+            variant, target = f"-{isa}", [f"-DTHNN_TARGET={isa}"]
 
-        library = self.folder / LIBRARY
-        if is_stale(library, list(commands)):
-            naming = f"-Wl,-install_name,@rpath/{LIBRARY}" if MACOS else f"-Wl,-soname,{LIBRARY}"
-            options = [*self.openmp, "-shared", "-pthread", naming, *self.flags]
-            objects = [str(product) for product in commands]
-            run([*self.compiler, *options, *objects, *words("LDFLAGS"), "-lm", "-o", str(library)])
-        return library
+        entry_points = activations.entry_points_source(headers.read_routines())
+        routines = [
+            *sources_in("routines"),
+            write_if_changed(GENERATED / "formulas.c", entry_points),
+        ]
+        objects = {}
+        for isa in isas:
+            objects |= self.kernels(isa)
+        objects |= self.objects(sources_in("core"), variant, *FOLDER_FLAGS["core"], *target)
+        objects |= self.objects(routines, variant, *FOLDER_FLAGS["routines"], *target)
+        self.compiler.compile(f"{LIBRARY} for {', '.join(isas)}", objects)
+        self.compiler.link(library, list(objects), self.threading)
+        return ROOT / library
 
 
 if __name__ == "__main__":
-    link, folder = Path(sys.argv[1]), NativeBuild().library().parent
-    link.unlink(missing_ok=True)
-    link.symlink_to(folder)
+    folder = NativeBuild().library().parent
+    for link in map(Path, sys.argv[1:]):
+        link.unlink(missing_ok=True)
+        link.symlink_to(folder)

@@ -1,4 +1,4 @@
-/* Every routine as data, for programs that call them all. routine_table.py writes the table. */
+/* Every routine as data, for the bindings and the fuzzer. routine_table.py writes the table. */
 #pragma once
 
 #include <thnn.h>
@@ -31,7 +31,7 @@ typedef union {
 } argument;
 
 typedef struct {
-    const char *name;
+    const char *name, *keyword; /* in C, and in Python */
     kind kind;
     bool optional, holds_indices;
 } parameter;

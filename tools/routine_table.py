@@ -27,7 +27,7 @@ def caller(routine: Routine) -> str:
 def parameter(argument: Argument) -> str:
     """Return the description of one argument."""
     flags = f"{argument.optional:d}, {'int64' in argument.text:d}"
-    return f'{{"{argument.c_name}", {KINDS[argument.ctype][0]}, {flags}}}'
+    return f'{{"{argument.c_name}", "{argument.name}", {KINDS[argument.ctype][0]}, {flags}}}'
 
 
 def row(routine: Routine) -> str:
@@ -37,8 +37,12 @@ def row(routine: Routine) -> str:
     return f'    {{"{name}", "{routine.module.title}", call_{name}, {count}, {{{listed}}}}},'
 
 
+def table_source(routines: list[Routine]) -> str:
+    """Return the whole C file."""
+    lines = ['#include "tools/routine_table.h"', *map(caller, routines)]
+    lines += ["const routine routines[] = {", *map(row, routines), "};"]
+    return "\n".join([*lines, f"const int routine_count = {len(routines)};", ""])
+
+
 if __name__ == "__main__":
-    routines = read_routines()
-    print('#include "tools/routine_table.h"', *map(caller, routines), sep="\n")
-    print("const routine routines[] = {", *map(row, routines), "};", sep="\n")
-    print(f"const int routine_count = {len(routines)};")
+    print(table_source(read_routines()), end="")

@@ -24,7 +24,7 @@ GROUPS = [
     Group("planes", "Planes", 3.0, planes.CASES),
     Group("tiny", "Tiny calls", 4.0, tiny.CASES),
     Group("training", "Training step", 2.0, training.CASES),
-    Group("frozen", "Frozen, vs ONNX Runtime", 1.2, frozen.CASES, ONNX_RUNTIME),
+    Group("frozen", "ResNet-18, vs ONNX RT", 1.2, frozen.CASES, ONNX_RUNTIME),
 ]
 WORKLOADS = {
     (workload.group.key, workload.name): workload

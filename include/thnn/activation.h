@@ -15,6 +15,7 @@
 #include "random.h"
 
 /** @module Abs
+ * @formula absolute
  * `output = abs(x)`. The slope at 0 is 1.
  */
 THNN_API thnn_status thnn_Abs_updateOutput(thnn_in input, thnn_out output);
@@ -22,6 +23,7 @@ THNN_API thnn_status thnn_Abs_updateGradInput(thnn_in input, thnn_in gradOutput,
                                               thnn_out gradInput);
 
 /** @module Square
+ * @formula square
  * `output = x * x`.
  */
 THNN_API thnn_status thnn_Square_updateOutput(thnn_in input, thnn_out output);
@@ -37,6 +39,7 @@ THNN_API thnn_status thnn_Sqrt_updateGradInput(thnn_in input, thnn_in gradOutput
                                                thnn_out gradInput, thnn_in output);
 
 /** @module Sigmoid
+ * @formula sigmoid
  * `output = 1 / (1 + exp(-x))`.
  */
 THNN_API thnn_status thnn_Sigmoid_updateOutput(thnn_in input, thnn_out output);
@@ -44,6 +47,7 @@ THNN_API thnn_status thnn_Sigmoid_updateGradInput(thnn_in gradOutput, thnn_out g
                                                   thnn_in output);
 
 /** @module LogSigmoid
+ * @formula log_sigmoid
  * `output = -log(1 + exp(-x))`, without overflow.
  */
 THNN_API thnn_status thnn_LogSigmoid_updateOutput(thnn_in input, thnn_out output,
@@ -52,6 +56,7 @@ THNN_API thnn_status thnn_LogSigmoid_updateGradInput(thnn_in input, thnn_in grad
                                                      thnn_out gradInput, thnn_unused buffer);
 
 /** @module Tanh
+ * @formula hyperbolic_tangent
  * `output = tanh(x)`.
  */
 THNN_API thnn_status thnn_Tanh_updateOutput(thnn_in input, thnn_out output);
@@ -80,6 +85,7 @@ THNN_API thnn_status thnn_SoftPlus_updateGradInput(thnn_in input, thnn_in gradOu
                                                    double threshold);
 
 /** @module SoftShrink
+ * @formula soft_shrink
  * `output = x - sign(x) * lambda` where `abs(x) > lambda`, and else 0.
  * @param lambda half the width of the dead zone
  */
@@ -88,6 +94,7 @@ THNN_API thnn_status thnn_SoftShrink_updateGradInput(thnn_in input, thnn_in grad
                                                      thnn_out gradInput, double lambda);
 
 /** @module HardShrink
+ * @formula hard_shrink
  * `output = x` where `abs(x) > lambda`, and else 0.
  * @param lambda half the width of the dead zone
  */
@@ -96,6 +103,7 @@ THNN_API thnn_status thnn_HardShrink_updateGradInput(thnn_in input, thnn_in grad
                                                      thnn_out gradInput, double lambda);
 
 /** @module Threshold
+ * @formula threshold
  * `output = x` where `x > threshold`, and else `val`. With both 0 this is ReLU.
  * @param threshold the largest value that is replaced
  * @param val its replacement
@@ -117,6 +125,7 @@ THNN_API thnn_status thnn_ELU_updateGradInput(thnn_in gradOutput, thnn_out gradI
                                               thnn_in output, double alpha, double scale);
 
 /** @module LeakyReLU
+ * @formula leaky_relu
  * `output = x` where `x > 0`, and else `negval * x`.
  * @param negval the slope at 0 and below
  */

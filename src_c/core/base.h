@@ -7,13 +7,15 @@
 #include "core/sanitizer.h"
 #include "thnn/core.h"
 
-/* Instrumented code takes several times as long to compile when it is inlined and unrolled. */
+/* Instrumented code takes several times as long to compile when it is inlined and unrolled. Only
+ * the hottest loops repay that, and they need a constant bound besides their own. */
+#define UNROLL_ALWAYS _Pragma("GCC unroll 64")
 #if SANITIZED
 #define INLINE static inline
 #define UNROLL
 #else
 #define INLINE static inline __attribute__((always_inline))
-#define UNROLL _Pragma("GCC unroll 64")
+#define UNROLL UNROLL_ALWAYS
 #endif
 
 #define MUST_USE __attribute__((warn_unused_result))
@@ -42,6 +44,13 @@ static inline int64_t clamp64(int64_t a, int64_t low, int64_t high)
 static inline int64_t floor_div(int64_t a, int64_t b) { return a / b - (a % b < 0); }
 static inline int64_t ceil_div(int64_t a, int64_t b) { return a / b + (a % b > 0); }
 static inline int64_t round_up(int64_t a, int64_t b) { return ceil_div(a, b) * b; }
+
+/* How many windows of length `reach` fit on an axis. With `overhang` the count rounds up. */
+static inline int64_t window_count(int64_t length, int64_t reach, int64_t stride, int64_t pad,
+                                   bool overhang)
+{
+    return (overhang ? ceil_div : floor_div)(length + 2 * pad - reach, stride) + 1;
+}
 
 /* The length of the fewest equal blocks, each a multiple of `unit` and at most about `limit`,
  * that cover `total`. Equal blocks leave no sliver at the end. */

@@ -44,7 +44,3 @@ thnn_status check_axis(call *c, const char *name, int64_t *axis, thnn_in t) MUST
 
 /* `like` points to a shape, or to a tensor whose shape `tensor` must have. */
 #define CHECK_SHAPE(tensor, like) TRY(check_sizes(c, tensor, (like)->rank, (like)->size))
-
-/* For an integer setting; the upper limit is THNN_MAX_SETTING. */
-#define CHECK_AT_LEAST(setting, lowest) \
-    TRY(check_range(c, #setting, setting, lowest, THNN_MAX_SETTING))

@@ -45,8 +45,18 @@ static isa detect_isa(void) { return ISA_COUNT - 1; }
 
 #endif
 
+#ifdef THNN_TARGET
+#define SPELLED(name) #name
+#define NAME_OF(target) SPELLED(target)
+static const char only_isa[] = NAME_OF(THNN_TARGET);
+#else
+static const char only_isa[] = "";
+#endif
+
 bool use_isa(const char *name)
 {
+    if (*only_isa && strcmp(name, only_isa) != 0)
+        return false;
     for (int candidate = 0; candidate <= (int)best_isa; candidate++)
         if (strcmp(name, isa_names[candidate]) == 0) {
             active_isa = (isa)candidate;
@@ -59,7 +69,8 @@ __attribute__((constructor)) static void choose_isa(void)
 {
     active_isa = best_isa = detect_isa();
     const char *name = getenv("THNN_ISA");
-    if (name && *name && !use_isa(name)) {
+    name = name && *name ? name : only_isa;
+    if (*name && !use_isa(name)) {
         snprintf(requested, sizeof requested, "%s", name);
         isa_refused = true;
     }
@@ -67,6 +78,11 @@ __attribute__((constructor)) static void choose_isa(void)
 
 thnn_status report_bad_isa(const char *routine)
 {
+    if (*only_isa)
+        return report(routine, THNN_VALUE_ERROR,
+                      "this build holds only %s, and THNN_ISA or the CPU needs another; "
+                      "`make build` adds the rest",
+                      only_isa);
     char choices[64] = "";
     for (int candidate = 0; candidate <= (int)best_isa; candidate++)
         strcat(strcat(choices, candidate ? ", " : ""), isa_names[candidate]);

@@ -3,19 +3,30 @@
 
 #include "core/base.h"
 
+/* THNN_TARGET is the one ISA that a file's code can meet: a kernel's own, or in the other files
+ * that of a library built for one CPU. It then fills every place in the tables. */
+#ifdef THNN_TARGET
+#define BUILD_OF(F, name, isa) BUILD_FOR(F, name, THNN_TARGET)
+#else
+#define BUILD_OF(F, name, isa) BUILD_FOR(F, name, isa)
+#endif
+#define BUILD_FOR(F, name, isa) BUILD_NAMED(F, name, isa)
+#define BUILD_NAMED(F, name, isa) F(name##_##isa)
+
 #if defined(__x86_64__)
 typedef enum { ISA_BASELINE, ISA_AVX2, ISA_AVX512, ISA_COUNT } isa;
-#define EACH_ISA(F, name) F(name##_baseline), F(name##_avx2), F(name##_avx512)
+#define EACH_ISA(F, name) \
+    BUILD_OF(F, name, baseline), BUILD_OF(F, name, avx2), BUILD_OF(F, name, avx512)
 #elif defined(__aarch64__)
 typedef enum { ISA_BASELINE, ISA_NEON, ISA_COUNT } isa;
-#define EACH_ISA(F, name) F(name##_baseline), F(name##_neon)
+#define EACH_ISA(F, name) BUILD_OF(F, name, baseline), BUILD_OF(F, name, neon)
 #else
 typedef enum { ISA_BASELINE, ISA_COUNT } isa;
-#define EACH_ISA(F, name) F(name##_baseline)
+#define EACH_ISA(F, name) BUILD_OF(F, name, baseline)
 #endif
 
 extern isa active_isa;
-extern bool isa_refused; /* THNN_ISA asks for one that cannot run here, so no call may start */
+extern bool isa_refused; /* the one that is asked for cannot run here, so no call may start */
 
 /* Makes the named ISA the active one, if it can run here. */
 bool use_isa(const char *name);

@@ -108,10 +108,14 @@ static inline vec hard_shrink(vec x, vec lambda)
 {
     return vselect(vle(vabs(x), lambda), vzero(), x);
 }
-static inline vec shrink_grad(vec x, vec dy, vec lambda) { return vkeep(vgt(vabs(x), lambda), dy); }
+static inline vec soft_shrink_grad(vec x, vec dy, vec lambda)
+{
+    return vkeep(vgt(vabs(x), lambda), dy);
+}
 FORMULA(soft_shrink, 1, 1, CHEAP);
 FORMULA(hard_shrink, 1, 1, CHEAP);
-FORMULA(shrink_grad, 2, 1, CHEAP);
+FORMULA(soft_shrink_grad, 2, 1, CHEAP);
+SAME_FORMULA(hard_shrink_grad, soft_shrink_grad, 2, CHEAP);
 
 /* The gradient is that of the gate. That of x is gated(dy, gate). */
 static inline vec gated(vec x, vec gate) { return x * sigmoid(gate); }

@@ -4,12 +4,9 @@
 
 #include "kernels/formula.h"
 
-/* The three formulas of DECLARE_LOSS, from the functions `name` and `name_grad`. */
 #define LOSS(name, cost, grad_cost) \
-    static inline vec name##_reduced_grad(vec x, vec y, vec dy) { return name##_grad(x, y, dy); } \
     FORMULA(name, 2, 0, cost); \
-    FORMULA(name##_grad, 3, 0, grad_cost); \
-    FORMULA(name##_reduced_grad, 2, 1, grad_cost)
+    FORMULA(name##_grad, 3, 0, grad_cost)
 
 static inline vec absolute_error(vec x, vec y) { return vabs(x - y); }
 static inline vec absolute_error_grad(vec x, vec y, vec dy)
@@ -74,13 +71,8 @@ static inline vec weighted_entropy_grad(vec x, vec y, vec w, vec dy)
 {
     return entropy_grad(x, y, w * dy);
 }
-static inline vec weighted_entropy_reduced_grad(vec x, vec y, vec w, vec dy)
-{
-    return weighted_entropy_grad(x, y, w, dy);
-}
 FORMULA(weighted_entropy, 3, 0, 2 * COSTLY);
 FORMULA(weighted_entropy_grad, 4, 0, COSTLY / 2);
-FORMULA(weighted_entropy_reduced_grad, 3, 1, COSTLY / 2);
 
 static inline vec improbable(vec x)
 {

@@ -3,11 +3,10 @@
 
 #include "kernels/map.h"
 
-/* A gradient's last argument is dy: a tensor, or one setting if the loss was reduced. */
+/* A gradient's last argument is dy. */
 #define DECLARE_LOSS(name) \
     DECLARE_FORMULA(name); \
-    DECLARE_FORMULA(name##_grad); \
-    DECLARE_FORMULA(name##_reduced_grad)
+    DECLARE_FORMULA(name##_grad)
 
 DECLARE_LOSS(absolute_error);
 DECLARE_LOSS(squared_error);

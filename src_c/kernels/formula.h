@@ -50,16 +50,16 @@ INLINE void apply_masked(lane_function *f, int count, map_row *row, int64_t elem
 /* Several vectors at once, so that the long chains of their polynomials overlap. If the elements
  * are too few to fill them, the last ones cover the same elements twice, which is safe in place
  * since all are read before any is written. */
-INLINE void apply_vectors(lane_function *f, int count, map_row *row, int vectors, int64_t elements,
+INLINE void apply_vectors(lane_function *f, int count, map_row *row, int64_t elements,
                           bool streamed)
 {
     const int64_t last = elements - LANES;
     vec x[MAP_MAX_INPUTS], y[MAP_REPEAT];
     UNROLL
     for (int j = 0; j < count; j++)
-        fetch_vectors(row->at[j], row->lead[j], vectors);
+        fetch_vectors(row->at[j], row->lead[j], MAP_REPEAT);
     UNROLL
-    for (int i = 0; i < vectors; i++) {
+    for (int i = 0; i < MAP_REPEAT; i++) {
         UNROLL
         for (int j = 0; j < count; j++)
             x[j] = vload_once(row->at[j] + min64(i * LANES, last));
@@ -67,12 +67,12 @@ INLINE void apply_vectors(lane_function *f, int count, map_row *row, int vectors
     }
     if (__builtin_expect(streamed, false)) {
         UNROLL
-        for (int i = 0; i < vectors; i++)
+        for (int i = 0; i < MAP_REPEAT; i++)
             vstream(row->at[count] + i * LANES, y[i]);
     } else {
-        fetch_vectors(row->at[count], row->lead[count], vectors);
+        fetch_vectors(row->at[count], row->lead[count], MAP_REPEAT);
         UNROLL
-        for (int i = 0; i < vectors; i++)
+        for (int i = 0; i < MAP_REPEAT; i++)
             vstore(row->at[count] + min64(i * LANES, last), y[i]);
     }
     advance_row(row, count, elements);
@@ -82,6 +82,7 @@ INLINE void apply_vectors(lane_function *f, int count, map_row *row, int vectors
  * so position never changes a result. */
 INLINE void apply_lanes(lane_function *f, int count, const map_block *block, const double *settings)
 {
+    enum { STEP = MAP_REPEAT * LANES };
     map_row row;
     UNROLL
     for (int j = 0; j <= count; j++) {
@@ -105,12 +106,10 @@ INLINE void apply_lanes(lane_function *f, int count, const map_block *block, con
             apply_masked(f, count, &row, head);
             left -= head;
         }
-        for (; left >= MAP_REPEAT * LANES; left -= MAP_REPEAT * LANES)
-            apply_vectors(f, count, &row, MAP_REPEAT, MAP_REPEAT * LANES, streamed);
-        if (left > 2 * LANES)
-            apply_vectors(f, count, &row, MAP_REPEAT, left, false);
-        else if (left >= LANES)
-            apply_vectors(f, count, &row, 2, left, false);
+        for (; left >= STEP; left -= STEP)
+            apply_vectors(f, count, &row, STEP, streamed);
+        if (left >= LANES)
+            apply_vectors(f, count, &row, left, false);
         else if (left)
             apply_masked(f, count, &row, left);
     }
@@ -141,4 +140,8 @@ INLINE void apply_lanes(lane_function *f, int count, const map_block *block, con
     { \
         apply_lanes(name##_lanes, tensors, block, settings); \
     } \
-    const formula KERNEL(name##_formula) = {name##_apply, tensors, cost}
+    SAME_FORMULA(name, name, tensors, cost)
+
+/* Gives `name` the code of an earlier formula. */
+#define SAME_FORMULA(name, earlier, tensors, cost) \
+    const formula KERNEL(name##_formula) = {earlier##_apply, tensors, cost}

@@ -1,9 +1,20 @@
 #include "kernels/probe.h"
 
-#include "kernels/formula.h"
+#include "simd/vmath.h"
 
-FORMULA(vexp, 1, 0, COSTLY);
-FORMULA(vexpm1, 1, 0, COSTLY);
-FORMULA(vlog, 1, 0, COSTLY);
-FORMULA(vlog1p, 1, 0, COSTLY);
-FORMULA(vtanh, 1, 0, COSTLY);
+bool KERNEL(probe_math)(const char *name, int64_t n, void *values)
+{
+    static const struct {
+        const char *name;
+        vec (*apply)(vec);
+    } functions[] = {
+        {"exp", vexp}, {"expm1", vexpm1}, {"log", vlog}, {"log1p", vlog1p}, {"tanh", vtanh},
+    };
+    for (int f = 0; f < LENGTH(functions); f++)
+        if (strcmp(name, functions[f].name) == 0) {
+            for (real *x = values; n > 0; n -= LANES, x += LANES)
+                vstore_upto(x, functions[f].apply(vload_upto(x, n)), n);
+            return true;
+        }
+    return false;
+}

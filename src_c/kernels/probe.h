@@ -1,10 +1,7 @@
-/* The functions of simd/vmath.h as formulas, for the tests of their accuracy. */
+/* The functions of simd/vmath.h, for the tests of their accuracy. */
 #pragma once
 
-#include "kernels/map.h"
+#include "core/cpu.h"
 
-DECLARE_FORMULA(vexp);
-DECLARE_FORMULA(vexpm1);
-DECLARE_FORMULA(vlog);
-DECLARE_FORMULA(vlog1p);
-DECLARE_FORMULA(vtanh);
+/* Applies the one that is named to n values in place, and tells whether there is one. */
+DECLARE_ENGINE(bool, probe_math, const char *name, int64_t n, void *values);

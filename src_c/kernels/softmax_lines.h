@@ -83,12 +83,15 @@ INLINE vec visit(sweep s, bundle b, int64_t at, int64_t lanes)
 INLINE vec visit_run(sweep s, bundle b, int64_t at, int64_t step, int64_t vectors, int64_t lanes)
 {
     vec even = neutral(s), odd = neutral(s);
-    for (; vectors >= 2; vectors -= 2, at += 2 * step) {
+    for (; b.kind == ROWS && vectors >= 2; vectors -= 2, at += 2 * step) {
         even = combine(s, even, visit(s, b, at, lanes));
         odd = combine(s, odd, visit(s, b, at + step, lanes));
     }
-    if (vectors)
-        even = combine(s, even, visit(s, b, at, lanes));
+    for (; vectors > 0; vectors--, at += step) { /* the same two chains, in less code */
+        const vec latest = combine(s, even, visit(s, b, at, lanes));
+        even = odd;
+        odd = latest;
+    }
     return combine(s, even, odd);
 }
 

@@ -1,89 +1,10 @@
+/* The activations that check or derive their settings, or take further tensors. The others name an
+ * @formula in their header, and tools/activations.py writes them. */
 #include "thnn/activation.h"
 
-#include "core/check.h"
-#include "core/overlap.h"
 #include "kernels/activation.h"
 #include "kernels/random.h"
-
-/* An argument that `inplace` turns from an input into a result. */
-#define READS_OR_UPDATES(tensor, inplace, flags) \
-    TRY((inplace ? call_updates : call_reads)(c, #tensor, &tensor, flags))
-
-/* result = e. In place, e goes to `overwritten` first. */
-static thnn_status evaluate(call *c, thnn_inout result, thnn_inout overwritten, const expression *e)
-{
-    DISPATCH(map, c->dtype)(overwritten ? overwritten : result, e);
-    if (overwritten && !same_elements(result, overwritten))
-        DISPATCH(map, c->dtype)(result, EXPRESSION(identity, {overwritten}));
-    return call_finish(c, THNN_OK);
-}
-
-/* output = e(input) */
-static thnn_status forward(call *c, thnn_inplace input, thnn_out output, bool inplace,
-                           expression *e)
-{
-    READS_OR_UPDATES(input, inplace, ELEMENTWISE);
-    WRITES(output, input, ELEMENTWISE);
-    TRY(call_start(c));
-    e->inputs[0] = input;
-    return evaluate(c, output, inplace ? input : NULL, e);
-}
-
-/* gradInput = e(known, gradOutput), where `known` is the forward pass's input or output. It has
- * been named to the call already. */
-static thnn_status backward(call *c, thnn_in known, thnn_inplace gradOutput, thnn_out gradInput,
-                            bool inplace, expression *e)
-{
-    READS_OR_UPDATES(gradOutput, inplace, ELEMENTWISE);
-    TRY(check_count(c, gradOutput, count_of(known)));
-    WRITES(gradInput, known, ELEMENTWISE);
-    TRY(call_start(c));
-    e->inputs[0] = e->inputs[0] ? e->inputs[0] : known;
-    e->inputs[1] = gradOutput;
-    return evaluate(c, gradInput, inplace ? gradOutput : NULL, e);
-}
-
-static thnn_status backward_from_input(call *c, thnn_in input, thnn_inplace gradOutput,
-                                       thnn_out gradInput, bool inplace, expression *e)
-{
-    READS(input, ELEMENTWISE);
-    return backward(c, input, gradOutput, gradInput, inplace, e);
-}
-
-static thnn_status backward_from_output(call *c, thnn_in output, thnn_in gradOutput,
-                                        thnn_out gradInput, expression *e)
-{
-    READS(output, ELEMENTWISE);
-    return backward(c, output, gradOutput, gradInput, false, e);
-}
-
-/* An expression whose tensors the functions above fill in. */
-#define WITH(name, ...) EXPRESSION(name, .settings = {__VA_ARGS__})
-#define PLAIN(name) WITH(name, 0)
-
-thnn_status thnn_Abs_updateOutput(thnn_in input, thnn_out output)
-{
-    CALL(c);
-    return forward(c, input, output, false, PLAIN(absolute));
-}
-
-thnn_status thnn_Abs_updateGradInput(thnn_in input, thnn_in gradOutput, thnn_out gradInput)
-{
-    CALL(c);
-    return backward_from_input(c, input, gradOutput, gradInput, false, PLAIN(absolute_grad));
-}
-
-thnn_status thnn_Square_updateOutput(thnn_in input, thnn_out output)
-{
-    CALL(c);
-    return forward(c, input, output, false, PLAIN(square));
-}
-
-thnn_status thnn_Square_updateGradInput(thnn_in input, thnn_in gradOutput, thnn_out gradInput)
-{
-    CALL(c);
-    return backward_from_input(c, input, gradOutput, gradInput, false, PLAIN(square_grad));
-}
+#include "routines/activation.h"
 
 thnn_status thnn_Sqrt_updateOutput(thnn_in input, thnn_out output, double eps)
 {
@@ -99,43 +20,6 @@ thnn_status thnn_Sqrt_updateGradInput(thnn_in input, thnn_in gradOutput, thnn_ou
     READS(output, ELEMENTWISE);
     TRY(check_count(c, output, count_of(input)));
     return backward(c, input, gradOutput, gradInput, false, EXPRESSION(square_root_grad, {output}));
-}
-
-thnn_status thnn_Sigmoid_updateOutput(thnn_in input, thnn_out output)
-{
-    CALL(c);
-    return forward(c, input, output, false, PLAIN(sigmoid));
-}
-
-thnn_status thnn_Sigmoid_updateGradInput(thnn_in gradOutput, thnn_out gradInput, thnn_in output)
-{
-    CALL(c);
-    return backward_from_output(c, output, gradOutput, gradInput, PLAIN(sigmoid_grad));
-}
-
-thnn_status thnn_LogSigmoid_updateOutput(thnn_in input, thnn_out output, thnn_unused buffer)
-{
-    CALL(c);
-    return forward(c, input, output, false, PLAIN(log_sigmoid));
-}
-
-thnn_status thnn_LogSigmoid_updateGradInput(thnn_in input, thnn_in gradOutput, thnn_out gradInput,
-                                            thnn_unused buffer)
-{
-    CALL(c);
-    return backward_from_input(c, input, gradOutput, gradInput, false, PLAIN(log_sigmoid_grad));
-}
-
-thnn_status thnn_Tanh_updateOutput(thnn_in input, thnn_out output)
-{
-    CALL(c);
-    return forward(c, input, output, false, PLAIN(hyperbolic_tangent));
-}
-
-thnn_status thnn_Tanh_updateGradInput(thnn_in gradOutput, thnn_out gradInput, thnn_in output)
-{
-    CALL(c);
-    return backward_from_output(c, output, gradOutput, gradInput, PLAIN(hyperbolic_tangent_grad));
 }
 
 static thnn_status check_bounds(call *c, const char *low_name, double low, const char *high_name,
@@ -181,48 +65,6 @@ thnn_status thnn_SoftPlus_updateGradInput(thnn_in input, thnn_in gradOutput, thn
     return backward(c, input, gradOutput, gradInput, false, WITH(soft_plus_grad, beta, threshold));
 }
 
-thnn_status thnn_SoftShrink_updateOutput(thnn_in input, thnn_out output, double lambda)
-{
-    CALL(c);
-    return forward(c, input, output, false, WITH(soft_shrink, lambda));
-}
-
-thnn_status thnn_SoftShrink_updateGradInput(thnn_in input, thnn_in gradOutput, thnn_out gradInput,
-                                            double lambda)
-{
-    CALL(c);
-    return backward_from_input(c, input, gradOutput, gradInput, false, WITH(shrink_grad, lambda));
-}
-
-thnn_status thnn_HardShrink_updateOutput(thnn_in input, thnn_out output, double lambda)
-{
-    CALL(c);
-    return forward(c, input, output, false, WITH(hard_shrink, lambda));
-}
-
-thnn_status thnn_HardShrink_updateGradInput(thnn_in input, thnn_in gradOutput, thnn_out gradInput,
-                                            double lambda)
-{
-    CALL(c);
-    return backward_from_input(c, input, gradOutput, gradInput, false, WITH(shrink_grad, lambda));
-}
-
-thnn_status thnn_Threshold_updateOutput(thnn_inplace input, thnn_out output, double threshold,
-                                        double val, bool inplace)
-{
-    CALL(c);
-    return forward(c, input, output, inplace, WITH(threshold, threshold, val));
-}
-
-thnn_status thnn_Threshold_updateGradInput(thnn_in input, thnn_inplace gradOutput,
-                                           thnn_out gradInput, double threshold, double val,
-                                           bool inplace)
-{
-    CALL(c);
-    return backward_from_input(c, input, gradOutput, gradInput, inplace,
-                               WITH(threshold_grad, threshold));
-}
-
 thnn_status thnn_ELU_updateOutput(thnn_inplace input, thnn_out output, double alpha, double scale,
                                   bool inplace)
 {
@@ -234,23 +76,8 @@ thnn_status thnn_ELU_updateGradInput(thnn_in gradOutput, thnn_out gradInput, thn
                                      double alpha, double scale)
 {
     CALL(c);
-    return backward_from_output(c, output, gradOutput, gradInput,
+    return backward_from_output(c, output, gradOutput, gradInput, false,
                                 WITH(elu_grad, alpha * scale, scale));
-}
-
-thnn_status thnn_LeakyReLU_updateOutput(thnn_inplace input, thnn_out output, double negval,
-                                        bool inplace)
-{
-    CALL(c);
-    return forward(c, input, output, inplace, WITH(leaky_relu, negval));
-}
-
-thnn_status thnn_LeakyReLU_updateGradInput(thnn_in input, thnn_inplace gradOutput,
-                                           thnn_out gradInput, double negval, bool inplace)
-{
-    CALL(c);
-    return backward_from_input(c, input, gradOutput, gradInput, inplace,
-                               WITH(leaky_relu_grad, negval));
 }
 
 static int channel_axis(thnn_in input) { return input->rank > 1; }

@@ -5,12 +5,10 @@
 #include "routines/loss.h"
 
 typedef struct {
-    const formula *const *value, *const *grad, *const *reduced_grad;
+    const formula *const *value, *const *grad;
 } loss;
 
-#define LOSS(name) \
-    (&(const loss){name##_formula_builds, name##_grad_formula_builds, \
-                   name##_reduced_grad_formula_builds})
+#define LOSS(name) (&(const loss){name##_formula_builds, name##_grad_formula_builds})
 
 /* Names a call's inputs, and lists them in `e`. */
 static thnn_status read_operands(call *c, thnn_in input, thnn_in target, thnn_in weights,
@@ -61,7 +59,7 @@ static thnn_status backward(call *c, thnn_in input, thnn_in target, thnn_in weig
                             thnn_in gradOutput, thnn_out gradInput, bool sizeAverage, bool reduce,
                             const loss *f)
 {
-    expression e = {.builds = reduce ? f->reduced_grad : f->grad};
+    expression e = {.builds = f->grad};
     TRY(read_operands(c, input, target, weights, &e));
     input = e.inputs[0];
     READS(gradOutput, ELEMENTWISE);
@@ -71,10 +69,15 @@ static thnn_status backward(call *c, thnn_in input, thnn_in target, thnn_in weig
         TRY(check_count(c, gradOutput, count_of(input)));
     WRITES(gradInput, input, ELEMENTWISE);
     TRY(call_start(c));
+    union {
+        float f32;
+        double f64;
+    } share; /* of each element in the gradient of a reduced loss */
+    thnn_tensor repeated = {
+        .data = &share, .dtype = c->dtype, .rank = 1, .size = {count_of(input)}};
     if (reduce)
-        e.settings[0] = value_at(gradOutput, 0) / divisor(input, sizeAverage);
-    else
-        e.inputs[weights ? 3 : 2] = gradOutput;
+        set_scalar(&repeated, value_at(gradOutput, 0) / divisor(input, sizeAverage));
+    e.inputs[weights ? 3 : 2] = reduce ? &repeated : gradOutput;
     DISPATCH(map, c->dtype)(gradInput, &e);
     return call_finish(c, THNN_OK);
 }

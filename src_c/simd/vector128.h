@@ -26,7 +26,10 @@ INLINE bool mask_any(mask m)
     return (halves[0] | halves[1]) != 0;
 }
 
-INLINE vec vload_masked(const real *p, mask m)
+/* Lane by lane, which is too long to repeat at each of its hundreds of uses. */
+#define OUT_OF_LINE UNUSED static __attribute__((noinline))
+
+OUT_OF_LINE vec vload_masked(const real *p, mask m)
 {
     vec a = vzero();
     UNROLL
@@ -36,7 +39,7 @@ INLINE vec vload_masked(const real *p, mask m)
     return a;
 }
 
-INLINE void vstore_masked(real *p, vec a, mask m)
+OUT_OF_LINE void vstore_masked(real *p, vec a, mask m)
 {
     UNROLL
     for (int lane = 0; lane < LANES; lane++)

@@ -9,7 +9,7 @@ import pytest
 
 import thnn
 from thnn import _digits
-from thnn.cli import main
+from thnn.cli import _demo, main
 
 IMAGES, LABELS = "train-images-idx3-ubyte", "train-labels-idx1-ubyte"
 
@@ -31,10 +31,14 @@ def write(folder, sets, mark="-", zipped=False):
             path.write_bytes(gzip.compress(idx(array)) if zipped else idx(array))
 
 
-def test_the_demo_learns(capsys):
+@pytest.mark.parametrize(
+    ("epochs", "least"), [(3, 95), pytest.param(_demo.MOST_EPOCHS, 97, marks=pytest.mark.slow)]
+)
+def test_the_demo_learns(epochs, least, monkeypatch, capsys):
+    monkeypatch.setattr(_demo, "MOST_EPOCHS", epochs)
     assert main(["demo"]) == 0
     text = capsys.readouterr().out
-    assert float(re.fullmatch(r"test accuracy (\d+\.\d)%", text.splitlines()[-1])[1]) >= 97
+    assert float(re.fullmatch(r"test accuracy (\d+\.\d)%", text.splitlines()[-1])[1]) >= least
     assert f"ISA {thnn.build_info()['isa']}, threads {thnn.get_num_threads()}" in text
     assert "images/s" in text
     assert text.count("loss") == 10

@@ -6,20 +6,19 @@ import tracemalloc
 import numpy as np
 import pytest
 
+from tests.activations import ACTIVATIONS
 from tests.graph.eager import assert_like_eager, compiled
 from tests.ops import test_recorded as recorded
 from tests.support import signed
-from thnn import ops
-from thnn.ops import _memory
+from thnn import _memory, ops
 
 IMAGES, VOLUMES, MATRIX = (8, 8, 64, 64), (4, 8, 16, 16, 32), (512, 512)
 ELEMENTS = 512 * 512
 KERNEL, CHANNELS, ROW = (8, 8, 3, 3), (8,), (512,)
 
 UNARY = """
-    abs block_grad ceil copy elu exp flatten floor gated_linear hard_shrink hard_tanh leaky_relu log
-    log2 log_sigmoid log_softmax logical_not logsumexp max mean min negative ones_like relu rrelu
-    sigmoid soft_shrink softmax softplus sqrt square squeeze sum tanh transpose zeros_like
+    block_grad ceil copy exp flatten floor gated_linear log log2 log_softmax logical_not logsumexp
+    max mean min negative ones_like relu rrelu softmax sqrt squeeze sum transpose zeros_like
 """
 BINARY = """
     add divide equal greater greater_equal less less_equal logical_and logical_or logical_xor
@@ -38,6 +37,7 @@ def call(name, *operands, **attributes):
 
 
 CALLS = [
+    *(call(each.op.__name__, MATRIX, **each.attributes) for each in ACTIVATIONS),
     *(call(name, MATRIX) for name in UNARY.split()),
     *(call(name, MATRIX, MATRIX) for name in BINARY.split()),
     call("activation", MATRIX, act_type="softsign"),
@@ -85,7 +85,6 @@ CALLS = [
     call("split", MATRIX, sections=3, axis=1),
     call("take", MATRIX, indices(ROW, 512)),
     call("take", MATRIX, indices(ROW, 512), axis=1),
-    call("threshold", MATRIX, threshold=0.5, value=2),
     call("transposed_convolution", IMAGES, KERNEL, CHANNELS),
     call("upsample_linear", IMAGES, size=(70, 80)),
     call("upsample_nearest", IMAGES, scale=2),

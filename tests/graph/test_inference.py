@@ -6,9 +6,9 @@ import pytest
 from tests.support import assert_close, signed
 from thnn import ops
 from thnn.graph._inference import optimized, prepare
-from thnn.graph._layout import pixel_maxima
-from thnn.graph._packing import packed_convolution
-from thnn.nn._lowering._traced import Recording
+from thnn.graph._passes._layout import pixel_maxima
+from thnn.graph._passes._packing import packed_convolution
+from thnn.graph._recorder import Recording
 
 PLANES = 32
 IMAGES = 2, PLANES, 6, 5

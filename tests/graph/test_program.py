@@ -11,11 +11,10 @@ import pytest
 import thnn
 from tests.graph.eager import assert_like_eager, assert_same
 from tests.support import signed
+from thnn import _memory, ops, optim
 from thnn import layers as L
-from thnn import ops, optim
 from thnn.autograd import define_op, vjp
 from thnn.graph import compile
-from thnn.ops import _memory
 
 SHAPE = (4, 2, 6, 6)
 X = signed(0, *SHAPE)

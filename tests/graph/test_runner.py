@@ -10,10 +10,10 @@ import pytest
 
 from tests.support import signed
 from thnn import ops
+from thnn._memory import converted, empty
 from thnn.graph._arena import Space
 from thnn.graph._form import Graph, Step, Value
 from thnn.graph._runner import Runner
-from thnn.ops._memory import converted, empty
 from thnn.ops._op import Op
 
 SHAPE = (96, 96)

@@ -10,9 +10,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import thnn
 from tests.torch7 import assert_same, dumps, loads
-from thnn import nn
-from thnn.nn import _plumbing
-from thnn.nn._plumbing import leaves
+from thnn import _memory, nn
+from thnn._tree import leaves
 
 EVERYTHING = "weight", "bias", "gradWeight", "gradBias"
 
@@ -194,7 +193,7 @@ def test_arguments_are_only_read_and_may_have_any_strides(case):
 
 
 def test_results_outlive_later_calls(case, monkeypatch):
-    monkeypatch.setattr(_plumbing, "SMALL", 0)  # or none of these would be recycled
+    monkeypatch.setattr(_memory, "SMALL_BYTES", 0)  # or none of these would be recycled
     module, *arguments = case
     held = []
     for factor in 1, -2, 3, -4:

@@ -8,12 +8,14 @@ import numpy as np
 import pytest
 
 import thnn
+from tests.nn.lowering import lower
 from tests.support import signed
 from tests.torch7 import assert_same, dumps
 from thnn import nn, ops
-from thnn.nn import _freeze
-from thnn.nn._lowering import Irregular, is_opaque, lower
-from thnn.nn._lowering._nest import mapped
+from thnn._tree import mapped
+from thnn.nn._compile import _freeze
+from thnn.nn._compile._opaque import is_opaque
+from thnn.nn._inner import Irregular
 
 
 def holding(container, *modules):

@@ -7,12 +7,13 @@ import numpy as np
 import pytest
 
 import thnn
+from tests.activations import ACTIVATIONS
+from tests.nn.lowering import opaque_steps
 from tests.support import signed
 from tests.torch7 import assert_same, cases
 from thnn import nn, t7
-from thnn.nn._lowering import is_opaque, lower
-from thnn.nn._lowering._nest import mapped
-from thnn.nn._lowering._rules import RULES
+from thnn._tree import mapped
+from thnn.nn._compile._registry import RULES
 
 CASES = {
     name: case
@@ -32,10 +33,6 @@ stored = cache(t7.load)
 
 def recorded(case):
     return stored(case["path"])[case["index"]]
-
-
-def opaque_steps(model, input):
-    return [step for step in lower(model, input).graph.steps if is_opaque(step)]
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -59,6 +56,7 @@ def test_every_class_has_a_rule_or_a_reason():
     missing = {cls.__name__ for cls in classes if issubclass(cls, nn.Module) and cls not in RULES}
     assert missing == OPAQUE | {"Module", "Container"}
     tested = {type(m) for case in CASES.values() for m in recorded(case)["module"].listModules()}
+    tested |= {type(each.module()) for each in ACTIVATIONS}
     assert {cls for cls in RULES if cls.__module__ == "thnn.nn"} - tested == {nn.JustTable}
 
 

@@ -8,7 +8,7 @@ import pytest
 
 from tests.support import signed
 from thnn import Tensor, nn, optim
-from thnn.nn._memory import KEPT
+from thnn._memory import KEPT_OF_A_RESULT
 
 
 def convnet(inplace):
@@ -73,7 +73,7 @@ def test_collected_results_are_not_hoarded():
     results = [module.forward(np.ones(10)) for _ in range(20)]
     storages = [weakref.ref(result.base) for result in results]
     del results
-    assert sum(storage() is not None for storage in storages) == KEPT
+    assert sum(storage() is not None for storage in storages) == KEPT_OF_A_RESULT
     module.clearState()
     assert all(storage() is None for storage in storages)
 

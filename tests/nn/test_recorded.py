@@ -10,7 +10,7 @@ import pytest
 import thnn
 from tests.torch7 import as_stored, assert_same, cases, dumps, evaluate, loads, manifest
 from thnn import nn, optim, t7
-from thnn.nn._plumbing import leaves
+from thnn._tree import leaves
 
 CASES = cases("modules", "models")
 CALLS = {name: case for name, case in CASES.items() if "kind" not in case}
@@ -22,8 +22,13 @@ def having(key, value=None):
     return pytest.mark.parametrize("case", chosen, ids=lambda case: case["name"])
 
 
+load_once = cache(t7.load)
+
+
 def recorded(case):
-    return t7.load(case["path"])[case["index"]]
+    """Return a copy of a case's inputs and results."""
+    data = load_once(case["path"])[case["index"]]
+    return copy.deepcopy({key: value for key, value in data.items() if key != "module"})
 
 
 def statistics(module):
@@ -33,7 +38,7 @@ def statistics(module):
 
 
 def loaded(case):
-    return recorded(case)["module"]
+    return t7.load(case["path"])[case["index"]]["module"]
 
 
 def seeded(case):
@@ -140,7 +145,7 @@ def test_passes_after_pickling_clearing_and_sharing(name):
 @pytest.mark.parametrize("name", [n for n in LAST_OF_EACH_CLASS if not n.startswith(REFUSING)])
 def test_infinities_bring_no_warning(name):
     data = recorded(CASES[name])
-    module, second = data["module"], data.get("target", data.get("gradOutput"))
+    module, second = loaded(CASES[name]), data.get("target", data.get("gradOutput"))
     for array in leaves([data["input"], data.get("gradOutput")]):
         if isinstance(array, np.ndarray) and array.dtype.kind == "f":
             measured = array != array.round()  # the rest are indices

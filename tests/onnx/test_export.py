@@ -12,7 +12,7 @@ from tests.t7.stored import load_stored
 from tests.t7.test_lowering import TOKENS, language_model
 from tests.torch7 import dumps
 from thnn import layers, nn, ops
-from thnn.nn._lowering._nest import mapped
+from thnn._tree import mapped
 from thnn.onnx import _proto
 
 

@@ -6,9 +6,8 @@ import numpy as np
 import pytest
 
 import thnn
-from thnn import ops
+from thnn import _memory, ops
 from thnn.autograd import vjp
-from thnn.ops import _memory
 
 LARGE = np.ones(_memory.SMALL_BYTES)
 
@@ -56,5 +55,5 @@ def test_the_pool_is_bounded(pool, monkeypatch):
     monkeypatch.setattr(_memory, "KEPT_BYTES", 3 * LARGE.nbytes)
     for shortening in range(1, 10):
         ops.copy(LARGE[:-shortening])
-        kept = sum(np.asarray(block).nbytes for blocks in pool.blocks.values() for block in blocks)
+        kept = sum(np.asarray(block).nbytes for blocks in pool.spares.values() for block in blocks)
         assert 0 < kept <= 3 * LARGE.nbytes

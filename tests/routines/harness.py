@@ -1,6 +1,7 @@
 """Calls routines in every way that the contract allows, and checks that the ways agree."""
 
 import ctypes
+import math
 from contextlib import contextmanager
 from itertools import cycle
 from types import SimpleNamespace
@@ -20,6 +21,11 @@ PROCESS = ctypes.CDLL(None)
 SANITIZED = hasattr(PROCESS, "__asan_init")
 
 
+def same_bits(a, b):
+    bits = f"u{a.itemsize}"
+    return a.dtype == b.dtype and np.array_equal(a.view(bits), b.view(bits))
+
+
 class Fenced:
     """A copy of an array in a given layout, amid memory that must not change.
 
@@ -35,7 +41,7 @@ class Fenced:
         self.before = self.block.copy()
 
     def carve(self, block):
-        shape, size = self.shape, int(np.prod(self.shape))
+        shape, size = self.shape, math.prod(self.shape)
         if self.layout == "narrowed" and shape:
             wide = block[GUARD:-GUARD].reshape(*shape[:-1], 2 * shape[-1])
             return wide[..., : shape[-1]]
@@ -47,12 +53,11 @@ class Fenced:
         return (flat[::-1] if self.layout == "reversed" else flat).reshape(shape)
 
     def untouched(self):
-        return self.block.tobytes() == self.before.tobytes()
+        return same_bits(self.block, self.before)
 
     def fence_intact(self):
-        expected = self.before.copy()
-        self.carve(expected)[...] = self.array
-        return self.block.tobytes() == expected.tobytes()
+        self.carve(self.before)[...] = self.array
+        return self.untouched()
 
 
 @contextmanager
@@ -84,7 +89,9 @@ def is_written(argument, given):
 
 def blank(like):
     """Return an output whose old contents would show in any result that read them."""
-    return np.full(like.shape, np.nan if like.dtype.kind == "f" else FILLER, like.dtype)
+    return np.broadcast_to(
+        like.dtype.type(np.nan if like.dtype.kind == "f" else FILLER), like.shape
+    )
 
 
 def call_once(name, given, dtype, layouts=("dense",), shaped=None):
@@ -104,7 +111,7 @@ def call_once(name, given, dtype, layouts=("dense",), shaped=None):
         if value is not None and is_written(argument, given):
             written.append(key)
         if isinstance(value, np.ndarray):
-            value = value.astype(dtype) if value.dtype.kind == "f" else value
+            value = value.astype(dtype, copy=False) if value.dtype.kind == "f" else value
             fences[key] = Fenced(value, next(layouts), key in written)
             value = fences[key].array
         passed[key] = value
@@ -118,7 +125,7 @@ def call_once(name, given, dtype, layouts=("dense",), shaped=None):
 
 def assert_same_bits(first, second):
     for key, value in first.items():
-        assert value.tobytes() == second[key].tobytes(), f"{key} differs"
+        assert same_bits(value, second[key]), f"{key} differs"
 
 
 def run(name, **given):
@@ -134,7 +141,7 @@ def run(name, **given):
         for dtype in (np.float32, np.float64):
             turn += 1
             shaped = {k: v.astype(dtype) if v.dtype.kind == "f" else v for k, v in results.items()}
-            mixed = np.roll(LAYOUTS, turn)
+            mixed = LAYOUTS[-turn % len(LAYOUTS) :] + LAYOUTS[: -turn % len(LAYOUTS)]
             for way, layouts in enumerate((("dense",), mixed), turn):
                 counts = (1, 2, 7) if isa == ISAS[-1] else (1, 7)
                 if SANITIZED:  # where calls are slow, so the counts take turns

@@ -2,6 +2,9 @@
 
 import numpy as np
 
+from tests.activations import ACTIVATIONS
+from tests.routines.harness import ROUTINES
+from tests.routines.recorded import CALLS
 from tests.support import signed
 
 X, W, DY = signed(1, 2, 4, 7, 6), signed(2, 6, 2, 3, 2), signed(3, 2, 6, 4, 4)
@@ -27,6 +30,14 @@ EXTENSION_SAMPLES = {
     "PackedConvolution_pack": [WIDE],
     "PackedConvolution_updateOutput": [WIDE | PACKED],
 }
+OFFERED = {"input": X, "gradOutput": -X, "inplace": False}
+for each in ACTIVATIONS:
+    for name in {f"{each.name}_updateOutput", f"{each.name}_updateGradInput"} - CALLS.keys():
+        given = OFFERED | each.settings | {"output": each.definition(X)}
+        read = [
+            argument.name for argument in ROUTINES[name].arguments if argument.ctype != "thnn_out"
+        ]
+        EXTENSION_SAMPLES[name] = [{key: given[key] for key in read}]
 
 BATCHED_RANKS = {"Temporal": 3, "Spatial": 4, "Volumetric": 5, "unfolded": 4}
 

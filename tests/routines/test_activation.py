@@ -6,29 +6,17 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 import thnn
+from tests.activations import ACTIVATIONS
 from tests.routines.harness import ROUTINES, evaluate, run
 from tests.support import assert_close, assert_gradient, signed
 
 shapes = st.lists(st.integers(1, 9), min_size=0, max_size=4).map(tuple)
 THREADED = (5, 7, 4099)
 
-DEFINITIONS = {
-    "Abs": (np.abs, {}),
-    "Square": (np.square, {}),
+DEFINITIONS = {each.name: (each.definition, each.settings) for each in ACTIVATIONS} | {
+    # With settings that no module has.
     "Sqrt": (lambda x: np.sqrt(x + 9), {"eps": 9}),
-    "Sigmoid": (lambda x: 1 / (1 + np.exp(-x)), {}),
-    "LogSigmoid": (lambda x: -np.logaddexp(0, -x), {}),
-    "Tanh": (np.tanh, {}),
-    "HardTanh": (lambda x: np.clip(x, -0.5, 1), {"min_val": -0.5, "max_val": 1}),
-    "SoftPlus": (
-        lambda x: np.where(8 * x > 20, x, np.logaddexp(0, 8 * x) / 8),
-        {"beta": 8, "threshold": 20},
-    ),
-    "SoftShrink": (lambda x: x - np.clip(x, -0.5, 0.5), {"lambda_": 0.5}),
-    "HardShrink": (lambda x: x * (abs(x) > 0.5), {"lambda_": 0.5}),
-    "Threshold": (lambda x: np.where(x <= 0.25, -3, x), {"threshold": 0.25, "val": -3}),
     "ELU": (lambda x: 2 * np.where(x > 0, x, 1.5 * np.expm1(x)), {"alpha": 1.5, "scale": 2}),
-    "LeakyReLU": (lambda x: np.where(x > 0, x, x / 8), {"negval": 0.125}),
     "RReLU": (lambda x: np.where(x > 0, x, x / 4), {"lower": 0, "upper": 0.5, "train": False}),
 }
 

@@ -1,5 +1,7 @@
 """Winograd's method: that it is a convolution, how exact it is, and the switch for it."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -8,7 +10,7 @@ from hypothesis import strategies as st
 import thnn
 from tests.routines.convolution_reference import Axis, check_engine
 from tests.routines.harness import call_once
-from tests.support import signed, using_convolution
+from tests.support import ISAS, signed, using_convolution, using_isa
 
 axes = st.builds(
     lambda n, pad: Axis(max(n, 3 - 2 * pad), 3, 1, pad), st.integers(1, 21), st.integers(0, 4)
@@ -52,16 +54,30 @@ def all_passes(x, w, dy, dtype):
     return results
 
 
+def exact_passes(x, w, dy):
+    def windows(images):
+        padded = np.pad(images, [(0, 0), (0, 0), (1, 1), (1, 1)])
+        return np.lib.stride_tricks.sliding_window_view(padded, (3, 3), axis=(2, 3))
+
+    def convolved(images, filters):
+        return np.tensordot(filters, windows(images), [(1, 2, 3), (1, 4, 5)]).swapaxes(0, 1)
+
+    return {
+        "output": convolved(x, w),
+        "gradInput": convolved(dy, w.swapaxes(0, 1)[..., ::-1, ::-1]),
+        "gradWeight": np.tensordot(dy, windows(x), [(0, 2, 3), (0, 2, 3)]),
+    }
+
+
 @pytest.mark.parametrize(("batch", "channels", "side"), [(8, 64, 56), (4, 256, 14), (2, 512, 7)])
-def test_error_is_bounded(batch, channels, side, isa):
+def test_error_is_bounded(batch, channels, side):
     x, dy = signed(1, batch, channels, side, side), signed(2, batch, channels, side, side)
     w = signed(3, channels, channels, 3, 3)
-    with using_convolution("direct"):
-        exact = all_passes(x, w, dy, np.float64)
-    for dtype, bound in ((np.float32, 1e-5), (np.float64, 1e-13)):
-        with using_convolution("winograd"):
+    exact = exact_passes(x, w, dy)
+    for isa, (dtype, bound) in product(ISAS, [(np.float32, 1e-5), (np.float64, 1e-13)]):
+        with using_isa(isa), using_convolution("winograd"):
             for key, got in all_passes(x, w, dy, dtype).items():
-                assert abs(got - exact[key]).max() <= bound * abs(exact[key]).max(), key
+                assert abs(got - exact[key]).max() <= bound * abs(exact[key]).max(), (key, isa)
 
 
 def test_switching_it_off_keeps_a_nan_within_its_window():

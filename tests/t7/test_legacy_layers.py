@@ -13,7 +13,7 @@ from tests.support import assert_close, assert_gradient, signed
 from tests.t7.stored import load_stored, record
 from tests.torch7 import as_stored, dumps, loads
 from thnn import nn, t7
-from thnn.nn._plumbing import leaves, mapped
+from thnn._tree import leaves, mapped
 
 IMAGES, IMAGE, VOLUMES = signed(0, 2, 4, 5, 7), signed(1, 4, 6, 5), signed(2, 2, 4, 3, 5, 4)
 GAIN, SHIFT, VARIANCE = signed(3, 4), signed(4, 4), 1 + signed(5, 4) ** 2

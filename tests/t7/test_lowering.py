@@ -3,21 +3,21 @@
 import numpy as np
 import pytest
 
+from tests.nn.lowering import opaque_steps
 from tests.support import signed
 from tests.t7.stored import load_stored, record
 from tests.t7.test_legacy_layers import CASES, each, fresh, recurrent_fields
 from tests.torch7 import assert_same
 from thnn import nn
-from thnn.nn._lowering import is_opaque, lower
-from thnn.nn._lowering._rules import RULES
-from thnn.nn._plumbing import mapped
+from thnn._tree import mapped
+from thnn.nn._compile._registry import RULES
 from thnn.t7._registry import BY_CLASS
 
 TOKENS = np.array([[0, 3, 1], [2, 2, 0]])
 
 
 def assert_lowered(model, input, tolerance=1e-10):
-    assert not any(map(is_opaque, lower(model, input).graph.steps))
+    assert not opaque_steps(model, input)
     output = nn.freeze(model, mapped(np.zeros_like, input))(input)
     model.evaluate()
     assert_same(output, model.forward(mapped(np.copy, input)), tolerance)

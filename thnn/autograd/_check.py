@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from thnn.autograd._gradient import vjp
-from thnn.autograd._tree import leaves, map_tree
+from thnn.autograd._tree import arrays_in, map_tree
 
 DIRECTIONS = 3
 
@@ -26,19 +26,19 @@ def gradcheck(
     """
     random = np.random.default_rng(0)
     point = map_tree(widen, args)
-    if not any(array.dtype.kind == "f" for array in leaves(point)):
+    if not any(array.dtype.kind == "f" for array in arrays_in(point)):
         raise ValueError("gradcheck: no argument is floating, so there is nothing to check")
     output, pullback = vjp(f, *point)
     weights = map_tree(lambda y: random.standard_normal(np.shape(y)), output)
 
     def projected(array: Any, step: Any) -> Any:
         moved = f(*map_tree(lambda x: x + step if x is array else x, point))
-        pairs = zip(leaves(moved), leaves(weights), strict=True)
+        pairs = zip(arrays_in(moved), arrays_in(weights), strict=True)
         return np.concatenate([np.ravel(np.asarray(y) * weight) for y, weight in pairs])
 
-    pairs = zip(leaves(point), leaves(pullback(weights)), strict=True)
+    pairs = zip(arrays_in(point), arrays_in(pullback(weights)), strict=True)
     for number, (array, gradient) in enumerate(pairs):
-        for _ in range(DIRECTIONS * (array.dtype.kind == "f")):
+        for _ in range(DIRECTIONS if array.dtype.kind == "f" else 0):
             direction = random.standard_normal(array.shape)
             ahead, behind = projected(array, eps * direction), projected(array, -eps * direction)
             measured, claimed = (ahead - behind) / (2 * eps), np.ravel(gradient * direction)

@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
-from thnn.ops._op import Op, Result
+from thnn.ops._inner import Op, Result
 
 
 def define_op(

@@ -17,9 +17,9 @@ from thnn.autograd._trace import (
     propagate,
     value_of,
 )
-from thnn.autograd._tree import leaves, map_tree
+from thnn.autograd._tree import arrays_in, map_tree
 from thnn.dynamic import Tensor
-from thnn.ops._op import as_operand
+from thnn.ops._inner import as_operand
 
 Output = TypeVar("Output")
 
@@ -49,11 +49,11 @@ def vjp(f: Callable[..., Output], *args: Any) -> tuple[Output, Callable[[Any], t
     tape = Tape()
     try:
         traced = map_tree(functools.partial(watch, tape), args)
-        watched = leaves(traced)
+        watched = arrays_in(traced)
         traced_output = f(*traced)
     finally:
         tape.recording = False
-    results = leaves(traced_output)
+    results = arrays_in(traced_output)
     if any(isinstance(y, Traced) and y._tape.recording for y in results):
         raise TypeError(f"vjp: {NESTED}")
     inputs = [x._slot for x in watched]
@@ -128,7 +128,7 @@ def value_and_grad(
             return f(*given, **keywords)
 
         value, pullback = vjp(restricted, *(args[position] for position in wanted))
-        results = list(map(np.asarray, leaves(value)))
+        results = list(map(np.asarray, arrays_in(value)))
         if len(results) != 1 or results[0].size != 1:
             shapes = [result.shape for result in results]
             raise ValueError(f"the function returned shapes {shapes}, expected one number; use vjp")

@@ -9,10 +9,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from thnn._typing import Array
-from thnn.ops._memory import empty_like, zeros
-from thnn.ops._op import Backward, Op, Shape
-from thnn.ops._operators import Operators
+from thnn._memory import empty_like, zeros
+from thnn._typing import Array, Shape
+from thnn.ops._inner import Backward, Op, Operators
 
 
 class Slot:

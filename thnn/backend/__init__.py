@@ -5,8 +5,11 @@ or DLPack. An array that receives a result must have the right shape; a Tensor i
 check is made before anything is written.
 """
 
+from thnn import _public
 from thnn.backend import _routines
-from thnn.backend._routines import *  # noqa: F403
+from thnn.backend._routines import *
 
 __all__ = []
 __all__ += _routines.__all__
+
+_public.publish(__name__)

@@ -7,6 +7,7 @@ import os
 import numpy as np
 
 cimport numpy as cnp
+from cpython.object cimport PyTypeObject
 from libc.stdint cimport int64_t
 
 from thnn.backend cimport _library as lib
@@ -151,3 +152,6 @@ cdef class Generator:
         self.state.used = used
         self.state.has_spare_normal = spare is not None
         self.state.spare_normal = spare or 0
+
+
+(<PyTypeObject *>Generator).tp_name = "thnn.Generator"  # as pickles are to name it

@@ -1,14 +1,13 @@
 """Arrays and tables of arrays in `.npy`, `.npz` and `.safetensors` files."""
 
 import re
-import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from thnn._files import replacing
+from thnn._files import replacing, write_npz
 from thnn._typing import Array
 from thnn.cli._errors import CommandError, optional
 
@@ -67,14 +66,6 @@ def write(path: Path, value: Any) -> None:
     else:
         with replacing(path) as file:
             np.save(file, value)
-
-
-def write_npz(path: Path, named: dict[str, Array]) -> None:
-    # numpy.savez would take an array named "file" for its own argument.
-    with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
-        for name, array in named.items():
-            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                np.save(member, array)
 
 
 def write_safetensors(path: Path, named: dict[str, Array]) -> None:

@@ -13,7 +13,7 @@ import numpy as np
 
 from thnn import nn, t7
 from thnn.cli._errors import CommandError, printable
-from thnn.nn._component import RESULTS, Component, typename
+from thnn.nn._inner import RESULTS, Component, typename
 
 ROOT = "."
 DEEPEST = 200

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from thnn import onnx, t7
+from thnn import _files, onnx, t7
 from thnn._typing import Array
 from thnn.cli import _arrays, _options
 from thnn.cli._contents import DEEPEST, ROOT, Contents, Entry
@@ -60,7 +60,7 @@ def tensors(top: Entry, dtype: str | None) -> dict[str, Array]:
 
 
 def write_npz(contents: Contents, top: Entry, arguments: Namespace) -> None:
-    _arrays.write_npz(arguments.output, tensors(top, arguments.dtype))
+    _files.write_npz(arguments.output, tensors(top, arguments.dtype))
 
 
 def write_safetensors(contents: Contents, top: Entry, arguments: Namespace) -> None:

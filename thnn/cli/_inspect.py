@@ -11,11 +11,12 @@ from typing import Any
 import numpy as np
 
 from thnn import nn, t7
+from thnn._tree import mapped_arrays
 from thnn.cli import _options
 from thnn.cli._contents import DEEPEST, Contents, Entry, class_name
 from thnn.cli._errors import CommandError, printable
-from thnn.cli._model import blaming, mapped, prepare, shape_text, title, watch
-from thnn.nn._component import Component
+from thnn.cli._model import blaming, prepare, shape_text, title, watch
+from thnn.nn._inner import Component
 
 LONG_TABLE, FIRST_ITEMS = 40, 5
 LONGEST_TEXT = 60
@@ -52,7 +53,7 @@ def execute(arguments: Namespace) -> None:
 
 def trace(model: Entry, shapes: list[_options.InputShape], outputs: Outputs) -> None:
     def note(key: int, output: Any) -> None:
-        outputs[key].append(mapped(lambda array: np.broadcast_to(0, array.shape), output))
+        outputs[key].append(mapped_arrays(lambda array: np.broadcast_to(0, array.shape), output))
 
     example = _options.example(shapes, prepare(model))
     for module in model.modules():
@@ -106,7 +107,7 @@ def facts(entry: Entry, outputs: Outputs) -> dict[str, Any]:
                 "parameters": count_parameters(entry),
             }
             if id(value) in outputs:
-                found["outputs"] = mapped(np.shape, outputs[id(value)])
+                found["outputs"] = mapped_arrays(np.shape, outputs[id(value)])
             return found
         case t7.UnknownObject():
             return {"kind": "object", "class": value.typename}
@@ -154,12 +155,14 @@ def describe(entry: Entry) -> str:
         case t7.LuaFunction():
             text = "Lua function"
         case str() | bytes():
-            text = repr(value[:LONGEST_TEXT]) + "..." * (len(value) > LONGEST_TEXT)
+            text = repr(value[:LONGEST_TEXT]) + ("..." if len(value) > LONGEST_TEXT else "")
         case _:
             text = str(value)
     if entry.same_as:
         text += f", the same as {entry.same_as.path}"
-    return printable(text) + f", nested more than {DEEPEST} deep" * entry.cut
+    if entry.cut:
+        text += f", nested more than {DEEPEST} deep"
+    return printable(text)
 
 
 def rows(entry: Entry, outputs: Outputs, everything: bool, indent: str = "") -> Iterator[list[str]]:

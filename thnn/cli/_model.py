@@ -8,16 +8,8 @@ from typing import Any
 import numpy as np
 
 from thnn import nn
-from thnn._typing import Array
 from thnn.cli._contents import LONGEST_NAME, ROOT, Entry, class_name, layers
 from thnn.cli._errors import CommandError, printable
-
-
-def mapped(change: Callable[[Array], Any], value: Any) -> Any:
-    """Apply `change` to an array, or to each in a table."""
-    if isinstance(value, list):
-        return [mapped(change, item) for item in value]
-    return change(value) if isinstance(value, np.ndarray) else value
 
 
 def shape_text(value: Any) -> str:

@@ -10,12 +10,13 @@ import numpy as np
 
 import thnn
 from thnn import nn
+from thnn._tree import mapped_arrays
 from thnn._typing import Array
 from thnn.cli import _arrays
 from thnn.cli._contents import Contents, Entry, layers
 from thnn.cli._errors import CommandError
 from thnn.cli._images import Coding, is_image
-from thnn.cli._model import blaming, mapped, prepare, replaying, watch
+from thnn.cli._model import blaming, prepare, replaying, watch
 
 Forward = Callable[[Any], Any]
 
@@ -104,11 +105,11 @@ class Runner:
             raise CommandError(error.strerror) from error
         thnn.manual_seed(self.seed)
         with blaming(self.model):
-            input = mapped(lambda x: self.cast(x[np.newaxis] if batch else x), input)
+            input = mapped_arrays(lambda x: self.cast(x[np.newaxis] if batch else x), input)
             output = self.forward(input)
         if isinstance(output, float):  # as from a criterion within the model
             output = np.array(output, self.dtype)
-        return mapped(unbatched, output) if batch else output
+        return mapped_arrays(unbatched, output) if batch else output
 
     def cast(self, array: Array) -> Array:
         """Layers take indices in any type, so only those too large for it stay integers."""

@@ -15,9 +15,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from thnn._typing import Array
-from thnn.ops import _memory
-from thnn.ops._op import Shape
+from thnn import _memory
+from thnn._typing import Array, Shape
 
 CACHE_LINE = 64
 
@@ -75,7 +74,7 @@ class Block(np.ndarray[Any, np.dtype[np.uint8]]):
 
 
 class Arena:
-    """Serves `ops._memory.empty` during `run`, on one thread at a time.
+    """Serves `_memory.empty` during `run`, on one thread at a time.
 
     No place is reused until its former array is seen to be gone. A run that strays from the plan
     finishes on ordinary memory, and the next one plans again.

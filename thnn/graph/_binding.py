@@ -8,13 +8,11 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from thnn import ops
-from thnn._typing import Array
+from thnn._typing import Array, Shape
 from thnn.graph._form import Graph, Operand, Step, Value
-from thnn.layers._symbol import Node, Output, Symbol, Variable, nodes_of, updated_by, variables_of
-from thnn.layers._table import operand_text
-from thnn.ops._op import Shape
-from thnn.ops._rules import Integers, integers
-from thnn.ops._settings import require
+from thnn.layers import Node, Output, Symbol, Variable
+from thnn.layers._inner import nodes_of, operand_text, updated_by, variables_of
+from thnn.ops._inner import Integers, integers, require
 
 FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
 

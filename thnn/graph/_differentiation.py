@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from thnn._memory import converted, zeros
 from thnn._typing import Array
-from thnn.autograd import _trace
+from thnn.autograd._inner import Gradients, Slot, Step, accumulate, propagate
 from thnn.graph._arena import Arena
 from thnn.graph._form import Graph, Value
 from thnn.graph._runner import Schedule
 from thnn.graph._store import Store
-from thnn.ops._memory import converted, zeros
-from thnn.ops._op import Backward
+from thnn.ops._inner import Backward
 
 
 class Differentiator:
@@ -23,7 +23,7 @@ class Differentiator:
         self._schedule, self._outputs = schedule, graph.outputs
         self._store, self._reported = store, reported
         self._wanted = [*(value for value in graph.inputs if value.name in store), *reported]
-        self._slots = {v: _trace.Slot(v.shape, v.dtype) for v in schedule.register}
+        self._slots = {v: Slot(v.shape, v.dtype) for v in schedule.register}
         self._layouts = {}
         traced = set(self._wanted)
         for number, step in enumerate(graph.steps):
@@ -35,7 +35,7 @@ class Differentiator:
                 outputs = [self._slots[value] for value in step.outputs]
                 self._layouts[number] = f"node {step.name}", inputs, outputs
                 traced.update(step.outputs)
-        self._tape: list[_trace.Step] = []
+        self._tape: list[Step] = []
         self._forward_arena = Arena(lasting=True)
         self._backward_arena = Arena(lasting=True, homes=list(store.values()))
 
@@ -73,10 +73,10 @@ class Differentiator:
         return converted(array) if np.may_share_memory(array, self._store.flat) else array
 
     def _sweep(self, seeds: Sequence[Array | None]) -> list[Array | None]:
-        gradients: _trace.Gradients = {}
+        gradients: Gradients = {}
         for value, seed in zip(self._outputs, seeds, strict=True):
             if seed is not None and value.dtype.kind == "f":
                 slot = self._slots[value]
-                _trace.accumulate(gradients, slot, converted(seed, value.dtype), value.name)
-        _trace.propagate(self._tape, gradients)
+                accumulate(gradients, slot, converted(seed, value.dtype), value.name)
+        propagate(self._tape, gradients)
         return [gradients.get(self._slots[value]) for value in self._wanted]

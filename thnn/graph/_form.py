@@ -9,8 +9,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from thnn._typing import Array
-from thnn.ops._op import Op, Shape
+from thnn._typing import Array, Shape
+from thnn.ops._inner import Op
 
 
 @dataclass(eq=False)

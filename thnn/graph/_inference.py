@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from thnn.graph._folding import folded
 from thnn.graph._form import Graph
-from thnn.graph._layout import with_channels_last
-from thnn.graph._packing import packed
+from thnn.graph._passes._folding import folded
+from thnn.graph._passes._layout import with_channels_last
+from thnn.graph._passes._packing import packed
 from thnn.graph._runner import Runner
 
 

@@ -9,18 +9,18 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from thnn import ops
-from thnn._typing import Array
+from thnn._files import write_npz
+from thnn._memory import converted
+from thnn._typing import Array, Shape
 from thnn.graph._arena import Arena
 from thnn.graph._binding import Binding, bind
 from thnn.graph._differentiation import Differentiator
 from thnn.graph._form import Step, Value
 from thnn.graph._runner import Schedule
-from thnn.graph._store import Store, fitting, read_npz, write_npz
-from thnn.layers._symbol import Symbol, updated_by
-from thnn.layers._table import call_text, table
-from thnn.ops._memory import converted
-from thnn.ops._op import Shape
-from thnn.ops._rules import Integers
+from thnn.graph._store import Store, fitting, read_npz
+from thnn.layers import Symbol
+from thnn.layers._inner import call_text, table, updated_by
+from thnn.ops._inner import Integers
 
 
 def compile(
@@ -202,7 +202,8 @@ class Program:
         found, own = read_npz(path), self._parameters | self._state
         missing, extra = sorted(own.keys() - found.keys()), sorted(found.keys() - own.keys())
         if strict and (missing or extra):
-            faults = [f"lacks {missing}"] * bool(missing) + [f"also has {extra}"] * bool(extra)
+            kinds = ("lacks", missing), ("also has", extra)
+            faults = [f"{fault} {names}" for fault, names in kinds if names]
             raise ValueError(f"{os.fspath(path)}: {', and '.join(faults)}")
         common = {
             name: fitting(f"{os.fspath(path)}: {name}", found[name], array.shape)

@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from thnn._memory import converted
 from thnn._typing import Array
 from thnn.graph._arena import Arena
 from thnn.graph._form import Graph, Operand, Value
-from thnn.ops._memory import converted
-from thnn.ops._op import Backward, Result, as_operand
+from thnn.ops._inner import Backward, Result, as_operand
 
 
 class Instruction(NamedTuple):

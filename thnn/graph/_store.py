@@ -5,17 +5,16 @@ import math
 import os
 import zipfile
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NoReturn, Self
 
 import numpy as np
 
 from thnn._arrays import zeros
-from thnn._files import replacing
-from thnn._typing import Array
+from thnn._typing import Array, Shape
 from thnn.graph._form import Value
-from thnn.ops._op import Shape, as_operand
+from thnn.ops._inner import as_operand
 
 
 def fitting(name: str, given: Any, shape: Shape) -> Array:
@@ -67,14 +66,6 @@ class Store(dict[str, Array]):
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy belongs to no program, and so is a plain dict."""
         return dict, (dict(self),)
-
-
-def write_npz(path: str | os.PathLike[str], arrays: Mapping[str, Array]) -> None:
-    # np.savez would take the names "file" and "allow_pickle" for its own arguments.
-    with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
-        for name, array in arrays.items():
-            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                np.lib.format.write_array(member, array)
 
 
 def read_npz(path: str | os.PathLike[str]) -> dict[str, Array]:

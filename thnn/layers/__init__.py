@@ -3,6 +3,7 @@
 Every function of `thnn.ops` takes symbols too. `thnn.graph.compile` turns them into a program.
 """
 
+from thnn import _public
 from thnn.layers._layers import (
     batchnorm,
     constant,
@@ -26,10 +27,13 @@ from thnn.layers._scopes import (
     subscope_next_name,
     unique,
 )
-from thnn.layers._symbol import Symbol
+from thnn.layers._symbol import Node, Output, Symbol, Variable
 
 __all__ = [
+    "Node",
+    "Output",
     "Symbol",
+    "Variable",
     "batchnorm",
     "constant",
     "convolution",
@@ -50,3 +54,5 @@ __all__ = [
     "unique",
     "variable",
 ]
+
+_public.publish(__name__)

@@ -9,12 +9,20 @@ from numpy.typing import ArrayLike
 
 import thnn
 from thnn import ops
-from thnn._typing import Array
+from thnn._typing import Array, Shape
 from thnn.layers._scopes import checked, get_name_prefixed, get_next_name_prefixed
 from thnn.layers._symbol import Initializer, Node, Role, Sizer, Symbol, Variable
-from thnn.ops._op import Op, Shape, as_operand
-from thnn.ops._rules import Integers, integers, one_axis
-from thnn.ops._settings import per_axis, require, require_counts, spatial_rank
+from thnn.ops._inner import (
+    Integers,
+    Op,
+    as_operand,
+    integers,
+    one_axis,
+    per_axis,
+    require,
+    require_counts,
+    spatial_rank,
+)
 
 
 def he_uniform(shape: Shape) -> Array:
@@ -52,15 +60,15 @@ class Layer:
         self._variables = [v and Variable(f"{self.name}.{v}", *KEPT[v]) for v in variables]
 
     def node(self, data: Symbol) -> Node:
-        return Node.of(self._op, [data, *self._variables], self._attributes, self._sizer)
+        return Node._of(self._op, [data, *self._variables], self._attributes, self._sizer)
 
     def once(self, data: Symbol) -> Any:
         """Apply the layer under the name of its variables."""
-        return self.node(data).results(self.name)
+        return self.node(data)._results(self.name)
 
     def again(self, data: Symbol) -> Any:
         """Apply the layer under a new name."""
-        return self.node(data).results(get_next_name_prefixed())
+        return self.node(data)._results(get_next_name_prefixed())
 
 
 def variable(name: str) -> Symbol:
@@ -96,7 +104,7 @@ def constant(shape: Integers, value: ArrayLike) -> Symbol:
         )
     name = get_next_name_prefixed()
     kept = Variable(name, "state", array.reshape, lengths)
-    blocked: Symbol = Node.of(ops.block_grad, [kept], {}).results(f"{name}.sg")
+    blocked: Symbol = Node._of(ops.block_grad, [kept], {})._results(f"{name}.sg")
     return blocked
 
 

@@ -9,11 +9,10 @@ from typing import Any, Literal, NoReturn, TypeAlias
 import numpy as np
 
 from thnn import ops
-from thnn._typing import Array
+from thnn._typing import Array, Shape
 from thnn.layers._scopes import next_op_name
 from thnn.layers._table import call_text, table
-from thnn.ops._op import Op, Shape, as_operand
-from thnn.ops._operators import Operators
+from thnn.ops._inner import Op, Operators, as_operand
 
 Role: TypeAlias = Literal["input", "parameter", "state"]
 Initializer: TypeAlias = Callable[[Shape], Array | float]
@@ -46,7 +45,7 @@ class Symbol(Operators):
         return [variable.name for variable in variables_of(nodes_of([self]), [self])]
 
     def _intercept(self, op: Op, arrays: Sequence[Any], attributes: dict[str, Any]) -> Any:
-        return Node.of(op, arrays, attributes).results(next_op_name())
+        return Node._of(op, arrays, attributes)._results(next_op_name())
 
     def _no_values(self, *_: Any, **__: Any) -> NoReturn:
         raise TypeError(
@@ -101,7 +100,7 @@ class Node:
     serial: int = field(default_factory=itertools.count().__next__)
 
     @classmethod
-    def of(
+    def _of(
         cls, op: Op, arrays: Sequence[Any], attributes: dict[str, Any], sizer: Sizer | None = None
     ) -> "Node":
         """Check what can be checked without shapes, so that a bad call draws no name."""
@@ -119,7 +118,7 @@ class Node:
         inputs = [x if i in updated_by(op) else snapshot(x) for i, x in enumerate(inputs)]
         return cls(op, inputs, {k: snapshot(v) for k, v in attributes.items()}, count, sizer)
 
-    def results(self, name: str) -> Any:
+    def _results(self, name: str) -> Any:
         """Name the node, and return its symbol or tuple of symbols."""
         self.name = name
         if self.count is None:

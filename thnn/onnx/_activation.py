@@ -5,14 +5,12 @@ from typing import Any
 
 from thnn import ops
 from thnn.onnx._net import FLOAT, Net, Tensor, Term
-from thnn.onnx._registry import Inexpressible, renames, translates
-from thnn.ops._activation import SOFTRELU_THRESHOLD
+from thnn.onnx._registry import Inexpressible, translated, translates
+from thnn.ops._inner import SOFTRELU_THRESHOLD
 
 ACTIVATIONS = {"sigmoid": "Sigmoid", "tanh": "Tanh", "softsign": "Softsign"}
 
 EXACT_SOFTPLUS = 17  # from here on, log(1 + exp(x)) rounds to x in float32
-
-renames({ops.sigmoid: "Sigmoid", ops.tanh: "Tanh"})
 
 
 def scaled(net: Net, x: Term, factor: float) -> Term:
@@ -31,21 +29,11 @@ def activation(net: Net, x: Tensor, *, act_type: str) -> Term:
     return relu(net, x) if act_type == "relu" else net(ACTIVATIONS[act_type], x)
 
 
-@translates(ops.log_sigmoid)
-def log_sigmoid(net: Net, x: Term) -> Term:
-    return net("Neg", net("Softplus", net("Neg", x)))
-
-
 @translates(ops.threshold)
 def threshold(net: Net, x: Tensor, *, threshold: float, value: float) -> Term:
     if threshold == value == 0:
         return net("Relu", x)
     return net("Where", net("LessOrEqual", x, float(threshold)), float(value), x)
-
-
-@translates(ops.leaky_relu)
-def leaky_relu(net: Net, x: Tensor, *, slope: float) -> Term:
-    return net("LeakyRelu", x, alpha=float(slope))
 
 
 @translates(ops.softplus)
@@ -55,21 +43,6 @@ def softplus(net: Net, x: Tensor, *, beta: float, threshold: float) -> Term:
     if threshold >= EXACT_SOFTPLUS:
         return y
     return net("Where", net("Greater", steep, float(threshold)), x, y)
-
-
-@translates(ops.soft_shrink)
-def soft_shrink(net: Net, x: Tensor, *, lambda_: float) -> Term:
-    return net("Shrink", x, lambd=float(lambda_), bias=float(lambda_))
-
-
-@translates(ops.hard_shrink)
-def hard_shrink(net: Net, x: Tensor, *, lambda_: float) -> Term:
-    return net("Shrink", x, lambd=float(lambda_), bias=0.0)
-
-
-@translates(ops.hard_tanh)
-def hard_tanh(net: Net, x: Tensor, *, min_value: float, max_value: float) -> Term:
-    return net("Clip", x, float(min_value), float(max_value))
 
 
 @translates(ops.elu)
@@ -87,7 +60,7 @@ def prelu(net: Net, x: Tensor, weight: Tensor) -> Term:
 def rrelu(net: Net, x: Tensor, *, lower: float, upper: float, training: bool, **_: Any) -> Term:
     if training:
         raise Inexpressible("with training=True, rrelu draws from thnn's generator")
-    return leaky_relu(net, x, slope=(lower + upper) / 2)
+    return translated(net, ops.leaky_relu, x, slope=(lower + upper) / 2)
 
 
 @translates(ops.dropout)

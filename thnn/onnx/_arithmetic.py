@@ -1,6 +1,5 @@
 """Arithmetic, comparisons, logic and copies."""
 
-import math
 from functools import partial
 from typing import Any
 
@@ -8,37 +7,7 @@ import numpy as np
 
 from thnn import ops
 from thnn.onnx._net import FLOAT, INTEGER, Lengths, Net, Tensor, Term
-from thnn.onnx._registry import renames, translates
-
-renames(
-    {
-        ops.abs: "Abs",
-        ops.add: "Add",
-        ops.divide: "Div",
-        ops.exp: "Exp",
-        ops.log: "Log",
-        ops.matmul: "MatMul",
-        ops.multiply: "Mul",
-        ops.negative: "Neg",
-        ops.sqrt: "Sqrt",
-        ops.subtract: "Sub",
-    }
-)
-
-
-@translates(ops.square)
-def square(net: Net, x: Term) -> Term:
-    return net("Mul", x, x)
-
-
-@translates(ops.power)
-def power(net: Net, x: Tensor, *, exponent: float) -> Term:
-    return net("Pow", x, float(exponent))
-
-
-@translates(ops.log2)
-def log2(net: Net, x: Tensor) -> Term:
-    return net("Div", net("Log", x), math.log(2))
+from thnn.onnx._registry import translates
 
 
 @translates(ops.ceil)

@@ -9,11 +9,10 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
-from thnn._typing import Array
-from thnn.graph._form import Graph
+from thnn._typing import Array, Shape
+from thnn.graph._inner import Graph
 from thnn.onnx._net import Constant, Lengths, Net, Node, Port, Term
 from thnn.onnx._translate import translate
-from thnn.ops._op import Shape
 
 BATCH = "batch"
 

@@ -6,9 +6,7 @@ from typing import Any
 from thnn import ops
 from thnn.onnx._net import Net, Tensor, Term
 from thnn.onnx._registry import translates
-from thnn.ops._convolution import Geometry, overhang
-from thnn.ops._rules import Integers
-from thnn.ops._settings import per_axis
+from thnn.ops._inner import Geometry, Integers, overhang, per_axis
 
 
 @translates(ops.fully_connected)

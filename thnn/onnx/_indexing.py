@@ -9,8 +9,7 @@ from thnn import ops
 from thnn.onnx._arithmetic import truth
 from thnn.onnx._net import INTEGER, Lengths, Net, Tensor, Term
 from thnn.onnx._registry import translates
-from thnn.ops._indexing import condition_shape, is_basic
-from thnn.ops._rules import replace_axis
+from thnn.ops._inner import condition_shape, is_basic, replace_axis
 
 BEFORE_THE_FIRST = np.iinfo(np.int64).min  # as the end of a Slice, where -1 would mean the last
 

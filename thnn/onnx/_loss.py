@@ -1,10 +1,8 @@
 """Losses."""
 
 from thnn import ops
-from thnn.onnx._activation import log_sigmoid
-from thnn.onnx._arithmetic import square
 from thnn.onnx._net import FLOAT, INTEGER, Net, Tensor, Term
-from thnn.onnx._registry import translates
+from thnn.onnx._registry import translated, translates
 from thnn.onnx._softmax import normalize
 
 
@@ -26,7 +24,7 @@ def per_sample(net: Net, kind: str, losses: Term, weight: Tensor | None, rank: i
 
 @translates(ops.squared_difference)
 def squared_difference(net: Net, pred: Tensor, target: Tensor) -> Term:
-    return square(net, net("Sub", pred, target))
+    return translated(net, ops.square, net("Sub", pred, target))
 
 
 @translates(ops.mse_loss)
@@ -57,7 +55,7 @@ def sigmoid_bce(
     net: Net, pred: Tensor, label: Tensor, sample_weight: Tensor | None = None, *, agg: str
 ) -> Term:
     miss = net("Sub", net.cast(net("Greater", pred, 0.0), FLOAT), label)
-    losses = net("Sub", weigh(net, miss, pred), log_sigmoid(net, net("Abs", pred)))
+    losses = net("Sub", weigh(net, miss, pred), translated(net, ops.log_sigmoid, net("Abs", pred)))
     kind = "ReduceMean" if agg == "mean" else "ReduceSum"
     return per_sample(net, kind, losses, sample_weight, len(pred.shape))
 

@@ -7,11 +7,8 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from thnn._typing import Array
-from thnn.graph._form import Value
-from thnn.ops._op import Shape
-
-DType: TypeAlias = np.dtype[Any]
+from thnn._typing import Array, DType, Shape
+from thnn.graph._inner import Value
 
 FLOAT: DType = np.dtype(np.float32)
 INTEGER: DType = np.dtype(np.int64)

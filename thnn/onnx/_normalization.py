@@ -7,9 +7,8 @@ import numpy as np
 
 from thnn import ops
 from thnn.onnx._activation import scaled
-from thnn.onnx._arithmetic import square
 from thnn.onnx._net import Net, Tensor, Term
-from thnn.onnx._registry import translates
+from thnn.onnx._registry import translated, translates
 
 
 @translates(ops.batch_norm)
@@ -37,7 +36,9 @@ def batch_norm(
     if training and not use_global_stats:
         others = [0, *range(2, len(data.shape))]
         centre = net.reduce("ReduceMean", data, others, keepdims=True)
-        var = net.reduce("ReduceMean", square(net, net("Sub", data, centre)), others)
+        var = net.reduce(
+            "ReduceMean", translated(net, ops.square, net("Sub", data, centre)), others
+        )
         mean = net.reshape(centre, beta.shape)
     scale = np.ones(beta.shape) if fix_gamma else gamma
     y: Term = net("BatchNormalization", data, scale, beta, mean, var, epsilon=float(eps))
@@ -65,7 +66,9 @@ def lrn(net: Net, x: Tensor, *, size: int, alpha: float, beta: float, k: float) 
     if size % 2 and alpha > 0 and beta > 0:  # ONNX Runtime's LRN takes nothing else
         y = net("LRN", x, size=size, alpha=float(alpha), beta=float(beta), bias=float(k))
     else:
-        squares = net.reshape(square(net, x), (shape[0], 1, shape[1], math.prod(shape[2:])))
+        squares = net.reshape(
+            translated(net, ops.square, x), (shape[0], 1, shape[1], math.prod(shape[2:]))
+        )
         pads = (size - 1) // 2, 0, size // 2, 0
         means = net("AveragePool", squares, kernel_shape=(size, 1), pads=pads, count_include_pad=1)
         scale = net("Add", scaled(net, net.reshape(means, x.shape), alpha), float(k))

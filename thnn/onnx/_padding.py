@@ -6,13 +6,12 @@ from typing import Any
 import numpy as np
 
 from thnn import ops
-from thnn.graph._form import Value
+from thnn._typing import Shape
+from thnn.graph._inner import Value
 from thnn.onnx._indexing import sliced
 from thnn.onnx._net import Lengths, Net, Tensor, Term
 from thnn.onnx._registry import translates
-from thnn.ops._op import Shape
-from thnn.ops._padding import Widths, for_all_axes
-from thnn.ops._rules import Integers, integers
+from thnn.ops._inner import Integers, Widths, for_all_axes, integers
 
 
 def extended(net: Net, x: Tensor, pairs: Sequence[Shape], mode: Any, value: float) -> Tensor:

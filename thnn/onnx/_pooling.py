@@ -10,12 +10,12 @@ import math
 import numpy as np
 
 from thnn import ops
+from thnn._windows import Windows
 from thnn.onnx._activation import scaled
 from thnn.onnx._net import FLOAT, Constant, Net, Tensor, Term
 from thnn.onnx._padding import slicez
 from thnn.onnx._registry import translates
-from thnn.ops._pooling import Windows, windows
-from thnn.ops._rules import Integers
+from thnn.ops._inner import Integers, pooling_windows
 
 
 def trailing_pad(axis: Windows) -> int:
@@ -90,7 +90,7 @@ def pooling(
         if pool_type in ("max", "avg"):
             return reduced(net, x, axes, pool_type)
     else:
-        axes = windows(x.shape, kernel, stride, pad, pooling_convention)
+        axes = pooling_windows(x.shape, kernel, stride, pad, pooling_convention)
 
     if pool_type == "max":
         return pool(net, "MaxPool", x, axes)

@@ -6,7 +6,7 @@ from functools import partial
 from thnn import ops
 from thnn.onnx._net import Net, Tensor, Term
 from thnn.onnx._registry import translates
-from thnn.ops._rules import Integers, distinct_axes
+from thnn.ops._inner import Integers, distinct_axes
 
 
 def reduce(kind: str, net: Net, x: Tensor, *, axis: Integers | None, keepdims: bool) -> Term:

@@ -7,7 +7,9 @@ the result in the stored dtype, or a list of them. It may count on results that 
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
-from thnn.ops._op import Op
+from thnn import ops
+from thnn.onnx._net import Net, Term
+from thnn.ops._inner import Op
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -24,17 +26,26 @@ class Inexpressible(Exception):
 TRANSLATIONS: dict[Op, Translation] = {}
 
 
-def translates(*ops: Op, convert: bool = True) -> Callable[[Function], Function]:
+def translates(*which: Op, convert: bool = True) -> Callable[[Function], Function]:
     """Enter a translation. With `convert`, all its arrays come in the dtype of the result."""
 
     def enter(function: Function) -> Function:
-        TRANSLATIONS.update(dict.fromkeys(ops, Translation(function, convert)))
+        TRANSLATIONS.update(dict.fromkeys(which, Translation(function, convert)))
         return function
 
     return enter
 
 
-def renames(kinds: dict[Op, str]) -> None:
-    """Enter ops that ONNX has under another name."""
-    for op, kind in kinds.items():
-        translates(op)(lambda net, *arrays, kind=kind: net(kind, *arrays))
+def translated(net: Net, op: Op, *arrays: Term, **attributes: Any) -> Term:
+    """Add the nodes of another op, as part of a translation."""
+    result: Term = TRANSLATIONS[op].function(net, *arrays, **attributes)
+    return result
+
+
+def single_node(kind: str) -> Callable[..., Any]:
+    return lambda net, *arrays: net(kind, *arrays)
+
+
+for op in vars(ops).values():
+    if isinstance(op, Op) and op._onnx:
+        translates(op)(single_node(op._onnx) if isinstance(op._onnx, str) else op._onnx)

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from thnn import ops
+from thnn._windows import Windows
 from thnn.onnx._net import Lengths, Net, Tensor, Term
 from thnn.onnx._pooling import reduced
 from thnn.onnx._registry import translates
-from thnn.ops._pooling import Windows
 
 
 @translates(ops.upsample_nearest)

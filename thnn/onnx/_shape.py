@@ -8,7 +8,7 @@ import numpy as np
 from thnn import ops
 from thnn.onnx._net import Lengths, Net, Tensor, Term
 from thnn.onnx._registry import translates
-from thnn.ops._shape import permutation, section_lengths
+from thnn.ops._inner import permutation, section_lengths
 
 
 @translates(ops.reshape, ops.flatten, ops.squeeze, ops.expand_dims)

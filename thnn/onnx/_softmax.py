@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from thnn import ops
+from thnn._typing import Shape
 from thnn.onnx._net import FLOAT, Net, Tensor, Term
 from thnn.onnx._registry import translates
-from thnn.ops._op import Shape
-from thnn.ops._rules import replace_axis
+from thnn.ops._inner import replace_axis
 
 
 def normalize(net: Net, kind: str, x: Term, shape: Shape, axis: int | None) -> Term:

@@ -5,15 +5,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from thnn._tree import leaves, mapped
 from thnn._typing import Array
-from thnn.graph._binding import Binding, bind
-from thnn.graph._form import Graph
-from thnn.graph._program import Program
-from thnn.layers._symbol import Symbol, nodes_of, variables_of
-from thnn.nn._component import typename
-from thnn.nn._lowering import Irregular, snapshot, trace
-from thnn.nn._lowering._nest import as_array, leaves, mapped
-from thnn.nn._module import Module
+from thnn.graph import Program
+from thnn.graph._inner import Binding, Graph, bind
+from thnn.layers import Symbol
+from thnn.layers._inner import nodes_of, variables_of
+from thnn.nn import Module
+from thnn.nn._inner import Irregular, as_array, snapshot, trace, typename
 from thnn.onnx._batch import Builder
 from thnn.onnx._translate import numbered, places
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from thnn.graph._form import Graph, Step, Value
+from thnn.graph._inner import Graph, Step, Value
 from thnn.onnx import (  # noqa: F401 (they fill the table)
     _activation,
     _arithmetic,

@@ -10,9 +10,7 @@ from thnn.onnx._net import FLOAT, INTEGER, Lengths, Net, Tensor, Term
 from thnn.onnx._padding import extended
 from thnn.onnx._pooling import trailing_pad, window_attributes
 from thnn.onnx._registry import translates
-from thnn.ops._pooling import Windows
-from thnn.ops._rules import Integers
-from thnn.ops._unpooling import geometry
+from thnn.ops._inner import Integers, dilated_windows, window_settings
 
 
 @translates(ops.max_pool_with_indices)
@@ -20,11 +18,8 @@ def max_pool_with_indices(
     net: Net, x: Tensor, *, ceil_mode: bool, **settings: Integers
 ) -> list[Term]:
     sizes = x.shape[2:]
-    kernels, *_, dilations = columns = geometry(len(sizes), **settings)
-    axes = [
-        Windows(size, dilate * (kernel - 1) + 1, stride, pad, bool(ceil_mode)).trimmed()
-        for size, kernel, stride, pad, dilate in zip(sizes, *columns, strict=True)
-    ]
+    kernels, *_, dilations = columns = window_settings(len(sizes), **settings)
+    axes = dilated_windows(sizes, columns, ceil_mode)
     # ONNX Runtime wants less padding than there are taps, however far apart those are.
     excess = [max(trailing_pad(a) - taps + 1, 0) for a, taps in zip(axes, kernels, strict=True)]
     x = extended(net, x, [(0, width) for width in (0, 0, *excess)], "constant", -math.inf)

@@ -4,190 +4,26 @@ Arrays are positional, with the data first, and attributes are keywords. Inputs 
 to, except by `copyto` and `batch_norm`. Shapes or attributes that do not fit raise ValueError.
 """
 
-from thnn.ops._activation import (
-    abs,
-    activation,
-    elu,
-    gated_linear,
-    hard_shrink,
-    hard_tanh,
-    leaky_relu,
-    log_sigmoid,
-    prelu,
-    relu,
-    rrelu,
-    sigmoid,
-    soft_shrink,
-    softplus,
-    sqrt,
-    square,
-    tanh,
-    threshold,
-)
-from thnn.ops._adaptive_pooling import adaptive_pooling
-from thnn.ops._arithmetic import (
-    add,
-    ceil,
-    divide,
-    exp,
-    floor,
-    log,
-    log2,
-    matmul,
-    multiply,
-    negative,
-    power,
-    subtract,
-)
-from thnn.ops._convolution import (
-    conv2d_custom_padded,
-    conv2d_padded,
-    conv2d_same,
-    conv2d_shrinking,
-    convolution,
-)
-from thnn.ops._copying import astype, block_grad, copy, copyto, ones_like, zeros_like
-from thnn.ops._dropout import dropout
-from thnn.ops._indexing import index, pick, slice_axis, slicez, take, where
-from thnn.ops._linear import fully_connected
-from thnn.ops._logic import (
-    equal,
-    greater,
-    greater_equal,
-    less,
-    less_equal,
-    logical_and,
-    logical_not,
-    logical_or,
-    logical_xor,
-    not_equal,
-)
-from thnn.ops._loss import (
-    loss_cross_entropy,
-    loss_softmax_cross_entropy,
-    mse_loss,
-    nll_loss,
-    sigmoid_bce,
-    softmax_ce,
-    squared_difference,
-)
-from thnn.ops._normalization import batch_norm
-from thnn.ops._padding import pad
-from thnn.ops._pooling import max_pool1, max_pool2d_unpadded, pooling
-from thnn.ops._reduction import argmax, max, mean, min, sum
-from thnn.ops._resampling import upsample_linear, upsample_nearest
-from thnn.ops._sample_normalization import instance_norm, lrn
-from thnn.ops._shape import (
-    broadcast_axis,
-    concatenate,
-    expand_dims,
-    flatten,
-    reshape,
-    split,
-    squeeze,
-    stack,
-    transpose,
-)
-from thnn.ops._softmax import log_softmax, logsumexp, softmax, softmax_output
-from thnn.ops._transposed_convolution import transposed_convolution
-from thnn.ops._unpooling import max_pool_with_indices, max_unpool
+from thnn import _public
+from thnn.ops._activation import *
+from thnn.ops._adaptive_pooling import *
+from thnn.ops._arithmetic import *
+from thnn.ops._convolution import *
+from thnn.ops._copying import *
+from thnn.ops._dropout import *
+from thnn.ops._indexing import *
+from thnn.ops._linear import *
+from thnn.ops._logic import *
+from thnn.ops._loss import *
+from thnn.ops._normalization import *
+from thnn.ops._padding import *
+from thnn.ops._pooling import *
+from thnn.ops._reduction import *
+from thnn.ops._resampling import *
+from thnn.ops._sample_normalization import *
+from thnn.ops._shape import *
+from thnn.ops._softmax import *
+from thnn.ops._transposed_convolution import *
+from thnn.ops._unpooling import *
 
-__all__ = [
-    "abs",
-    "activation",
-    "adaptive_pooling",
-    "add",
-    "argmax",
-    "astype",
-    "batch_norm",
-    "block_grad",
-    "broadcast_axis",
-    "ceil",
-    "concatenate",
-    "conv2d_custom_padded",
-    "conv2d_padded",
-    "conv2d_same",
-    "conv2d_shrinking",
-    "convolution",
-    "copy",
-    "copyto",
-    "divide",
-    "dropout",
-    "elu",
-    "equal",
-    "exp",
-    "expand_dims",
-    "flatten",
-    "floor",
-    "fully_connected",
-    "gated_linear",
-    "greater",
-    "greater_equal",
-    "hard_shrink",
-    "hard_tanh",
-    "index",
-    "instance_norm",
-    "leaky_relu",
-    "less",
-    "less_equal",
-    "log",
-    "log2",
-    "log_sigmoid",
-    "log_softmax",
-    "logical_and",
-    "logical_not",
-    "logical_or",
-    "logical_xor",
-    "logsumexp",
-    "loss_cross_entropy",
-    "loss_softmax_cross_entropy",
-    "lrn",
-    "matmul",
-    "max",
-    "max_pool1",
-    "max_pool2d_unpadded",
-    "max_pool_with_indices",
-    "max_unpool",
-    "mean",
-    "min",
-    "mse_loss",
-    "multiply",
-    "negative",
-    "nll_loss",
-    "not_equal",
-    "ones_like",
-    "pad",
-    "pick",
-    "pooling",
-    "power",
-    "prelu",
-    "relu",
-    "reshape",
-    "rrelu",
-    "sigmoid",
-    "sigmoid_bce",
-    "slice_axis",
-    "slicez",
-    "soft_shrink",
-    "softmax",
-    "softmax_ce",
-    "softmax_output",
-    "softplus",
-    "split",
-    "sqrt",
-    "square",
-    "squared_difference",
-    "squeeze",
-    "stack",
-    "subtract",
-    "sum",
-    "take",
-    "tanh",
-    "threshold",
-    "transpose",
-    "transposed_convolution",
-    "upsample_linear",
-    "upsample_nearest",
-    "where",
-    "zeros_like",
-]
+_public.publish(__name__)

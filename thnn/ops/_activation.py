@@ -7,12 +7,33 @@ import numpy as np
 
 import thnn
 from thnn import backend
-from thnn._typing import Array
-from thnn.ops._memory import empty_like, zeros
-from thnn.ops._op import Result, Shape, op, same_shape
+from thnn._memory import empty_like, zeros
+from thnn._typing import Array, Shape
+from thnn.ops._op import Result, op, same_shape
 from thnn.ops._routine import Pair, fill, floating, gradient, like
 from thnn.ops._rules import one_axis
 from thnn.ops._settings import require, require_choice, with_axis
+
+__all__ = [
+    "abs",
+    "activation",
+    "elu",
+    "gated_linear",
+    "hard_shrink",
+    "hard_tanh",
+    "leaky_relu",
+    "log_sigmoid",
+    "prelu",
+    "relu",
+    "rrelu",
+    "sigmoid",
+    "soft_shrink",
+    "softplus",
+    "sqrt",
+    "square",
+    "tanh",
+    "threshold",
+]
 
 Routine = Callable[..., None]
 
@@ -34,7 +55,7 @@ def from_output(routine: Routine, y: Array, *settings: Any) -> Callable[[Array],
     return lambda dy: fill(y.shape, dy, routine, y, *settings)
 
 
-@op(shape=same_shape)
+@op(shape=same_shape, onnx="Abs")
 def abs(x: Array) -> Result:
     """Absolute value of each element. The slope at 0 is 1."""
     if x.dtype.kind in "iu":
@@ -42,7 +63,7 @@ def abs(x: Array) -> Result:
     return forward(backend.Abs_updateOutput, x), from_input(backend.Abs_updateGradInput, x)
 
 
-@op(shape=same_shape)
+@op(shape=same_shape, onnx=lambda net, x: net("Mul", x, x))
 def square(x: Array) -> Result:
     """Square of each element."""
     if x.dtype.kind in "iu":
@@ -50,28 +71,28 @@ def square(x: Array) -> Result:
     return forward(backend.Square_updateOutput, x), from_input(backend.Square_updateGradInput, x)
 
 
-@op(shape=same_shape)
+@op(shape=same_shape, onnx="Sqrt")
 def sqrt(x: Array) -> Result:
     """Square root of each element, or NaN for a negative one. The slope at 0 is 0."""
     y = forward(backend.Sqrt_updateOutput, x, 0.0)
     return y, from_input(backend.Sqrt_updateGradInput, y, y)  # it reads only the input's shape
 
 
-@op(shape=same_shape)
+@op(shape=same_shape, onnx="Tanh")
 def tanh(x: Array) -> Result:
     """Hyperbolic tangent of each element."""
     y = forward(backend.Tanh_updateOutput, x)
     return y, from_output(backend.Tanh_updateGradInput, y)
 
 
-@op(shape=same_shape)
+@op(shape=same_shape, onnx="Sigmoid")
 def sigmoid(x: Array) -> Result:
     """`1 / (1 + exp(-x))`."""
     y = forward(backend.Sigmoid_updateOutput, x)
     return y, from_output(backend.Sigmoid_updateGradInput, y)
 
 
-@op(shape=same_shape)
+@op(shape=same_shape, onnx=lambda net, x: net("Neg", net("Softplus", net("Neg", x))))
 def log_sigmoid(x: Array) -> Result:
     """`-log(1 + exp(-x))`, without overflow."""
     y = forward(backend.LogSigmoid_updateOutput, x, None)
@@ -95,7 +116,7 @@ def relu(x: Array) -> Result:
     return y, from_input(backend.Threshold_updateGradInput, y, 0.0, 0.0, False)
 
 
-@op(shape=same_shape)
+@op(shape=same_shape, onnx=lambda net, x, slope: net("LeakyRelu", x, alpha=float(slope)))
 def leaky_relu(x: Array, *, slope: float = 0.01) -> Result:
     """`slope * x` where `x <= 0`, and elsewhere `x`."""
     y = forward(backend.LeakyReLU_updateOutput, x, slope, False)
@@ -119,14 +140,20 @@ def shrink_shape(x: Shape, *, lambda_: float) -> Shape:
     return x
 
 
-@op(shape=shrink_shape)
+@op(
+    shape=shrink_shape,
+    onnx=lambda net, x, lambda_: net("Shrink", x, lambd=float(lambda_), bias=float(lambda_)),
+)
 def soft_shrink(x: Array, *, lambda_: float = 0.5) -> Result:
     """0 where `abs(x) <= lambda_`, and elsewhere `x` moved towards 0 by `lambda_`."""
     y = forward(backend.SoftShrink_updateOutput, x, lambda_)
     return y, from_input(backend.SoftShrink_updateGradInput, x, lambda_)
 
 
-@op(shape=shrink_shape)
+@op(
+    shape=shrink_shape,
+    onnx=lambda net, x, lambda_: net("Shrink", x, lambd=float(lambda_), bias=0.0),
+)
 def hard_shrink(x: Array, *, lambda_: float = 0.5) -> Result:
     """0 where `abs(x) <= lambda_`, and elsewhere `x`."""
     y = forward(backend.HardShrink_updateOutput, x, lambda_)
@@ -138,7 +165,10 @@ def hard_tanh_shape(x: Shape, *, min_value: float, max_value: float) -> Shape:
     return x
 
 
-@op(shape=hard_tanh_shape)
+@op(
+    shape=hard_tanh_shape,
+    onnx=lambda net, x, min_value, max_value: net("Clip", x, float(min_value), float(max_value)),
+)
 def hard_tanh(x: Array, *, min_value: float = -1.0, max_value: float = 1.0) -> Result:
     """`x` clipped to the two bounds. The slope at either bound is 0."""
     y = forward(backend.HardTanh_updateOutput, x, min_value, max_value, False)

@@ -3,14 +3,16 @@
 import numpy as np
 
 from thnn import backend
-from thnn._typing import Array
+from thnn._memory import empty
+from thnn._typing import Array, Shape
 from thnn.ops._activation import Routine
-from thnn.ops._memory import empty
-from thnn.ops._op import Result, Shape, op
+from thnn.ops._op import Result, op
 from thnn.ops._resampling import resized_shape
 from thnn.ops._routine import fill, floating, gradient, outline
 from thnn.ops._rules import Integers
 from thnn.ops._settings import require_choice
+
+__all__ = ["adaptive_pooling"]
 
 ROUTINES: dict[str, tuple[Routine, Routine]] = {
     "max": (

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from thnn import backend
-from thnn._typing import Array
-from thnn.ops._memory import converted, empty
-from thnn.ops._op import Result, Shape, op, same_shape
+from thnn._arrays import product
+from thnn._memory import converted, empty
+from thnn._typing import Array, Shape
+from thnn.ops._op import Result, op, same_shape
 from thnn.ops._rules import (
     Operand,
     broadcast_shape,
@@ -18,6 +18,21 @@ from thnn.ops._rules import (
     shape_of,
     unbroadcast,
 )
+
+__all__ = [
+    "add",
+    "ceil",
+    "divide",
+    "exp",
+    "floor",
+    "log",
+    "log2",
+    "matmul",
+    "multiply",
+    "negative",
+    "power",
+    "subtract",
+]
 
 
 def apply(ufunc: np.ufunc, *operands: Operand, dtype: np.dtype[Any] | None = None) -> Array:
@@ -28,7 +43,7 @@ def apply(ufunc: np.ufunc, *operands: Operand, dtype: np.dtype[Any] | None = Non
     return result
 
 
-@op(shape=broadcast_shape)
+@op(shape=broadcast_shape, onnx="Add")
 def add(a: Operand, b: Operand) -> Result:
     """`a + b`, with broadcasting."""
     a_shape, b_shape = shape_of(a), shape_of(b)
@@ -38,7 +53,7 @@ def add(a: Operand, b: Operand) -> Result:
     )
 
 
-@op(shape=broadcast_shape)
+@op(shape=broadcast_shape, onnx="Sub")
 def subtract(a: Operand, b: Operand) -> Result:
     """`a - b`, with broadcasting."""
     a_shape, b_shape = shape_of(a), shape_of(b)
@@ -48,7 +63,7 @@ def subtract(a: Operand, b: Operand) -> Result:
     )
 
 
-@op(shape=broadcast_shape)
+@op(shape=broadcast_shape, onnx="Mul")
 def multiply(a: Operand, b: Operand) -> Result:
     """`a * b`, with broadcasting."""
     return apply(np.multiply, a, b), lambda dy: (
@@ -57,7 +72,7 @@ def multiply(a: Operand, b: Operand) -> Result:
     )
 
 
-@op(shape=broadcast_shape)
+@op(shape=broadcast_shape, onnx="Div")
 def divide(a: Operand, b: Operand) -> Result:
     """`a / b`, with broadcasting. Integers give float64."""
     y, a_shape = apply(np.divide, a, b, dtype=floating_dtype(a, b)), shape_of(a)
@@ -72,7 +87,7 @@ def divide(a: Operand, b: Operand) -> Result:
     return y, backward
 
 
-@op(shape=same_shape)
+@op(shape=same_shape, onnx="Neg")
 def negative(x: Array) -> Result:
     """`-x`."""
     return apply(np.negative, x), lambda dy: apply(np.negative, dy)
@@ -84,7 +99,7 @@ def power_shape(x: Shape, *, exponent: float) -> Shape:
     return x
 
 
-@op(shape=power_shape)
+@op(shape=power_shape, onnx=lambda net, x, exponent: net("Pow", x, float(exponent)))
 def power(x: Array, *, exponent: float) -> Result:
     """`x ** exponent`, for a constant number. Integers give float64."""
     exponent = float(exponent)
@@ -98,20 +113,20 @@ def power(x: Array, *, exponent: float) -> Result:
     return apply(np.power, x, exponent, dtype=floating_dtype(x)), backward if exponent else None
 
 
-@op(shape=same_shape)
+@op(shape=same_shape, onnx="Exp")
 def exp(x: Array) -> Result:
     """The exponential of each element."""
     y = apply(np.exp, x, dtype=floating_dtype(x))
     return y, lambda dy: apply(np.multiply, dy, y)
 
 
-@op(shape=same_shape)
+@op(shape=same_shape, onnx="Log")
 def log(x: Array) -> Result:
     """The natural logarithm of each element."""
     return apply(np.log, x, dtype=floating_dtype(x)), lambda dy: apply(np.divide, dy, x)
 
 
-@op(shape=same_shape)
+@op(shape=same_shape, onnx=lambda net, x: net("Div", net("Log", x), math.log(2)))
 def log2(x: Array) -> Result:
     """The base-2 logarithm of each element."""
 
@@ -149,24 +164,21 @@ def rows(x: Array) -> Array:
     return x.reshape(math.prod(x.shape[:-1]), x.shape[-1])
 
 
-def product(a: Array, b: Array) -> Array:
-    """Multiply two stacks of matrices, with broadcasting."""
-    y = empty(matmul_shape(a.shape, b.shape), a.dtype)
-    if b.ndim == 2:
-        backend.gemm(rows(a), b, rows(y), 1, 0)
-        return y
-    batch = y.shape[:-2]
+def broadcast_product(a: Array, b: Array) -> Array:
+    shape = matmul_shape(a.shape, b.shape)
+    batch = shape[:-2]
 
     def stacked(x: Array) -> Array:
         if x.shape[:-2] != batch:
             x = np.broadcast_to(x, batch + x.shape[-2:])
         return x.reshape(math.prod(batch), *x.shape[-2:])
 
-    backend.gemm(a if a.ndim == 2 else stacked(a), stacked(b), stacked(y), 1, 0)
-    return y
+    if b.ndim == 2:
+        return product(rows(a), b).reshape(shape)
+    return product(a if a.ndim == 2 else stacked(a), stacked(b)).reshape(shape)
 
 
-@op(shape=matmul_shape)
+@op(shape=matmul_shape, onnx="MatMul")
 def matmul(a: Array, b: Array) -> Result:
     """`a @ b` in float32 or float64, with NumPy's rules for vectors and stacks of matrices."""
     dtype, a_shape, b_shape = common_dtype(a, b), a.shape, b.shape
@@ -174,16 +186,17 @@ def matmul(a: Array, b: Array) -> Result:
         raise TypeError(f"matmul: got {a.dtype} and {b.dtype}, expected float32 or float64")
     left = np.asarray(a[None] if a.ndim == 1 else a, dtype)
     right = np.asarray(b[:, None] if b.ndim == 1 else b, dtype)
-    y = product(left, right)
+    y = broadcast_product(left, right)
     full_shape = y.shape
 
     def left_gradient(dy: Array) -> Array:
-        return unbroadcast(product(dy, right.swapaxes(-1, -2)), left.shape).reshape(a_shape)
+        spread = broadcast_product(dy, right.swapaxes(-1, -2))
+        return unbroadcast(spread, left.shape).reshape(a_shape)
 
     def right_gradient(dy: Array) -> Array:
         if right.ndim == 2:  # one product also adds up over the batch
             return product(rows(left).T, rows(dy)).reshape(b_shape)
-        return unbroadcast(product(left.swapaxes(-1, -2), dy), b_shape)
+        return unbroadcast(broadcast_product(left.swapaxes(-1, -2), dy), b_shape)
 
     return y.reshape(matmul_shape(a_shape, b_shape)), lambda dy: (
         lambda: left_gradient(dy.reshape(full_shape)),

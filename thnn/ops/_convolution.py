@@ -3,12 +3,21 @@
 from typing import Any, NamedTuple
 
 from thnn import backend
-from thnn._typing import Array
-from thnn.ops._memory import zeros
-from thnn.ops._op import Result, Shape, op
+from thnn._memory import zeros
+from thnn._typing import Array, Shape
+from thnn._windows import Windows, reach
+from thnn.ops._op import Result, op
 from thnn.ops._routine import fill, fit, floating, gradient, like, together
 from thnn.ops._rules import Integers
 from thnn.ops._settings import per_axis, remembered, require_counts, require_shape, spatial_rank
+
+__all__ = [
+    "conv2d_custom_padded",
+    "conv2d_padded",
+    "conv2d_same",
+    "conv2d_shrinking",
+    "convolution",
+]
 
 
 class Geometry(NamedTuple):
@@ -32,7 +41,7 @@ class Geometry(NamedTuple):
 
     def output_shape(self, data: Shape, weight: Shape) -> Shape:
         axes = zip(data[2:], weight[2:], self.stride, self.pad, self.dilate, strict=True)
-        sizes = [(n + 2 * p - d * (k - 1) - 1) // s + 1 for n, k, s, p, d in axes]
+        sizes = [Windows(n, reach(k, d), s, p).number for n, k, s, p, d in axes]
         if min(sizes) < 1:
             raise ValueError(
                 f"a kernel of {weight[2:]} dilated by {self.dilate} does not fit in an input of "

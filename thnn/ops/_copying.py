@@ -5,9 +5,11 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import DTypeLike
 
-from thnn._typing import Array
-from thnn.ops._memory import converted, empty_like, zeros
-from thnn.ops._op import Result, Shape, as_operand, op, same_shape
+from thnn._memory import converted, empty_like, zeros
+from thnn._typing import Array, Shape
+from thnn.ops._op import Result, as_operand, op, same_shape
+
+__all__ = ["astype", "block_grad", "copy", "copyto", "ones_like", "zeros_like"]
 
 Destination = TypeVar("Destination")
 

@@ -4,11 +4,13 @@ from typing import Any
 
 import thnn
 from thnn import backend
-from thnn._typing import Array
-from thnn.ops._memory import empty_like
-from thnn.ops._op import Result, Shape, op
+from thnn._memory import empty_like
+from thnn._typing import Array, Shape
+from thnn.ops._op import Result, op
 from thnn.ops._routine import floating
 from thnn.ops._settings import require
+
+__all__ = ["dropout"]
 
 
 def dropout_shape(x: Shape, *, p: float, **_: Any) -> Shape:

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from thnn import backend
-from thnn._typing import Array
-from thnn.ops._memory import converted, empty, mask, zeros
-from thnn.ops._op import Backward, Result, Shape, op
+from thnn._memory import converted, empty, mask, zeros
+from thnn._typing import Array, Shape
+from thnn.ops._op import Backward, Result, op
 from thnn.ops._rules import (
     Integers,
     Operand,
@@ -22,6 +22,8 @@ from thnn.ops._rules import (
     shape_of,
     unbroadcast,
 )
+
+__all__ = ["index", "pick", "slice_axis", "slicez", "take", "where"]
 
 NO_PADDING_ROW = -1
 

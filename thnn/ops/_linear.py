@@ -6,17 +6,13 @@ from typing import Any
 import numpy as np
 
 from thnn import backend
-from thnn._typing import Array
-from thnn.ops._memory import empty
-from thnn.ops._op import Result, Shape, op
+from thnn._arrays import product
+from thnn._typing import Array, Shape
+from thnn.ops._op import Result, op
 from thnn.ops._routine import fill, floating, like
 from thnn.ops._settings import require_shape
 
-
-def product(a: Array, b: Array) -> Array:
-    result = empty((a.shape[0], b.shape[1]), a.dtype)
-    backend.gemm(a, b, result, 1.0, 0.0)
-    return result
+__all__ = ["fully_connected"]
 
 
 def fully_connected_shape(

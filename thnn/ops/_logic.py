@@ -2,10 +2,23 @@
 
 import numpy as np
 
+from thnn._memory import empty
 from thnn._typing import Array
-from thnn.ops._memory import empty
 from thnn.ops._op import Result, op, same_shape
 from thnn.ops._rules import Operand, broadcast_shape, common_dtype, shape_of
+
+__all__ = [
+    "equal",
+    "greater",
+    "greater_equal",
+    "less",
+    "less_equal",
+    "logical_and",
+    "logical_not",
+    "logical_or",
+    "logical_xor",
+    "not_equal",
+]
 
 
 def truth(ufunc: np.ufunc, *operands: Operand) -> Result:

@@ -7,14 +7,24 @@ from typing import Any
 import numpy as np
 
 from thnn import backend
-from thnn._typing import Array
+from thnn._memory import empty_like, mask, zeros
+from thnn._typing import Array, Shape
 from thnn.ops._arithmetic import apply
-from thnn.ops._memory import empty_like, mask, zeros
-from thnn.ops._op import Result, Shape, op
+from thnn.ops._op import Result, op
 from thnn.ops._routine import fill, floating, like, outline
 from thnn.ops._rules import unbroadcast
 from thnn.ops._settings import require_choice, require_shape, with_axis
 from thnn.ops._softmax import normalize
+
+__all__ = [
+    "loss_cross_entropy",
+    "loss_softmax_cross_entropy",
+    "mse_loss",
+    "nll_loss",
+    "sigmoid_bce",
+    "softmax_ce",
+    "squared_difference",
+]
 
 NO_LABEL = np.iinfo(np.int64).min  # for the routine's ignore_index, which cannot be left out
 

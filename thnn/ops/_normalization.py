@@ -6,12 +6,14 @@ from typing import Any
 import numpy as np
 
 from thnn import backend
-from thnn._typing import Array
-from thnn.ops._memory import empty_like
-from thnn.ops._op import Result, Shape, op
+from thnn._memory import empty_like
+from thnn._typing import Array, Shape
+from thnn.ops._op import Result, op
 from thnn.ops._routine import fill, floating, like, together
 from thnn.ops._rules import one_axis
 from thnn.ops._settings import require, require_shape
+
+__all__ = ["batch_norm"]
 
 
 def batch_norm_shape(

@@ -7,9 +7,7 @@ from typing import Any, TypeAlias, cast
 
 import numpy as np
 
-from thnn._typing import Array
-
-Shape: TypeAlias = tuple[int, ...]
+from thnn._typing import Array, Shape
 
 Backward: TypeAlias = Callable[[Any], Any]
 """Takes the gradient of the result, and returns that of the array, or a tuple with one for each.
@@ -23,6 +21,7 @@ Result: TypeAlias = tuple[Any, Backward | None]
 """What a definition returns: its array or tuple of arrays, and None if nothing has a gradient."""
 
 CountRule: TypeAlias = Callable[..., int | None]
+OnnxForm: TypeAlias = str | Callable[..., Any]
 
 NUMBERS = (bool, int, float)
 PLAIN = frozenset({*NUMBERS, str, type(None)})
@@ -83,6 +82,9 @@ class Op:
 
     A symbol has no shape yet, so an op that may return a tuple also has a `count` rule. It gets
     every attribute, and returns the tuple's length, or None for a single array.
+
+    `onnx` is the operator that ONNX has for it, or a translation as in `thnn/onnx/_registry.py`.
+    Translations that take more than an expression stand in that package instead.
     """
 
     __name__: str
@@ -92,9 +94,11 @@ class Op:
         definition: Callable[..., Result],
         shape: Callable[..., Any] | None,
         count: CountRule | None = None,
+        onnx: OnnxForm | None = None,
     ) -> None:
         functools.update_wrapper(self, definition)
         self._definition, self._shape_rule, self._count_rule = definition, shape, count
+        self._onnx = onnx
         signature = inspect.signature(definition)
         self.__signature__ = signature.replace(return_annotation=signature.empty)
         parameters = signature.parameters.values()
@@ -191,10 +195,10 @@ class LibraryOp(Op):
 
 
 def op(
-    *, shape: Callable[..., Any], count: CountRule | None = None
+    *, shape: Callable[..., Any], count: CountRule | None = None, onnx: OnnxForm | None = None
 ) -> Callable[[Callable[..., Result]], Op]:
     """Make an op of a definition."""
-    return lambda definition: LibraryOp(definition, shape, count)
+    return lambda definition: LibraryOp(definition, shape, count, onnx)
 
 
 def same_shape(x: Shape, **_: Any) -> Shape:

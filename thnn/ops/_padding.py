@@ -7,13 +7,15 @@ from typing import Any
 import numpy as np
 
 from thnn import backend
-from thnn._typing import Array
+from thnn._memory import contiguous, converted, empty
+from thnn._typing import Array, Shape
 from thnn.ops._indexing import placed, take
-from thnn.ops._memory import contiguous, converted, empty
-from thnn.ops._op import Result, Shape, op
+from thnn.ops._op import Result, op
 from thnn.ops._routine import Pair, fill, floating, gradient, outline
 from thnn.ops._rules import integers
 from thnn.ops._settings import require, require_choice
+
+__all__ = ["pad"]
 
 Widths = Sequence[Sequence[int]]
 

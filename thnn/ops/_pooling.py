@@ -7,14 +7,15 @@ which breaks ties in the same order, and is free of the volumetric routine's lim
 import functools
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from thnn import backend
-from thnn._typing import Array
-from thnn.ops._memory import empty, empty_like, mask, zeros
-from thnn.ops._op import Result, Shape, op
+from thnn._memory import empty, empty_like, mask, zeros
+from thnn._typing import Array, Shape
+from thnn._windows import Windows
+from thnn.ops._op import Result, op
 from thnn.ops._routine import Pair, fill, fit, floating, gradient, outline
 from thnn.ops._rules import Integers
 from thnn.ops._settings import (
@@ -26,50 +27,14 @@ from thnn.ops._settings import (
     spatial_rank,
 )
 
-
-class Windows(NamedTuple):
-    """The windows along one axis."""
-
-    size: int
-    kernel: int = 1
-    stride: int = 1
-    pad: int = 0
-    ceil: bool = False
-
-    @property
-    def number(self) -> int:
-        slack = self.size + 2 * self.pad - self.kernel
-        return (slack + self.ceil * (self.stride - 1)) // self.stride + 1
-
-    def check(self) -> None:
-        last = (self.number - 1) * self.stride - self.pad
-        if self.number < 1 or self.pad >= self.kernel or last >= self.size:
-            fault = "no window" if self.number < 1 else "a window without any input element"
-            raise ValueError(
-                f"kernel {self.kernel}, stride {self.stride} and pad {self.pad} leave {fault} on "
-                f"an axis of length {self.size}"
-            )
-
-    def cells(self, padding: bool) -> Array:
-        """Return how many cells of each window lie in the input, or in it and its padding."""
-        starts, margin = np.arange(self.number) * self.stride - self.pad, self.pad * padding
-        ends = np.minimum(starts + self.kernel, self.size + margin)
-        return np.subtract(ends, np.maximum(starts, -margin))
-
-    def trimmed(self) -> "Windows":
-        """Round down if the last window would start beyond the input, as Torch does."""
-        beyond = (self.number - 1) * self.stride - self.pad >= self.size
-        return self._replace(ceil=False) if beyond else self
-
-    def prepadded(self) -> "Windows":
-        return self._replace(size=self.size + 2 * self.pad, pad=0)
+__all__ = ["max_pool1", "max_pool2d_unpadded", "pooling"]
 
 
 Pool = Callable[[Array, Windows, Windows], Pair]
 
 
 @remembered
-def arguments(x: Shape, h: Windows, w: Windows) -> tuple[Shape, tuple[Any, ...]]:
+def pooling_arguments(x: Shape, h: Windows, w: Windows) -> tuple[Shape, tuple[Any, ...]]:
     """Return the output's shape and the routines' settings."""
     settings = w.kernel, h.kernel, w.stride, h.stride, w.pad, h.pad, h.ceil or w.ceil
     return (*x[:2], h.number, w.number), settings
@@ -91,7 +56,7 @@ def max_planes(x: Array, h: Windows, w: Windows) -> Pair:
         routine = backend.SpatialReplicationPadding_updateGradInput
         return y, lambda dy: gradient(routine, blank, to_padded(dy), *margins)
 
-    shape, settings = arguments(x.shape, h, w)
+    shape, settings = pooling_arguments(x.shape, h, w)
     settings = empty(shape, np.dtype(np.int64)), *settings
     y = fill(shape, x, backend.SpatialMaxPooling_updateOutput, *settings)
     return y, lambda dy: gradient(backend.SpatialMaxPooling_updateGradInput, blank, dy, *settings)
@@ -107,7 +72,7 @@ def mean_planes(x: Array, h: Windows, w: Windows) -> Pair:
         y, to_padded = mean_planes(padded, h, w)
         return y, lambda dy: to_padded(dy)[inside]
 
-    (shape, settings), blank = arguments(x.shape, h, w), outline(x)
+    (shape, settings), blank = pooling_arguments(x.shape, h, w), outline(x)
     y = fill(shape, x, backend.SpatialAveragePooling_updateOutput, *settings, True)
     routine = backend.SpatialAveragePooling_updateGradInput
     return y, lambda dy: gradient(routine, blank, dy, *settings, True)
@@ -162,7 +127,7 @@ def norms(x: Array, axes: list[Windows], p: int) -> Pair:
     return y, backward
 
 
-def windows(
+def pooling_windows(
     x: Shape, kernel: Integers, stride: Integers, pad: Integers, convention: str
 ) -> list[Windows]:
     rank = len(x) - 2
@@ -171,7 +136,7 @@ def windows(
     return [Windows(*axis, convention == "full") for axis in settings]
 
 
-checked_windows = remembered(windows)
+checked_windows = remembered(pooling_windows)
 
 
 def pooling_shape(
@@ -195,7 +160,7 @@ def pooling_shape(
         return x[:2] + (1,) * rank
     missing = isinstance(kernel, tuple | list) and not kernel
     require(not missing, "kernel", kernel, "a size for each spatial axis, or global_pool")
-    axes = windows(x, kernel, stride, pad, pooling_convention)
+    axes = pooling_windows(x, kernel, stride, pad, pooling_convention)
     for axis in axes:
         axis.check()
     return (*x[:2], *(axis.number for axis in axes))

@@ -6,11 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from thnn._typing import Array
+from thnn._memory import contiguous, converted, empty, mask
+from thnn._typing import Array, Shape
 from thnn.ops._indexing import picked
-from thnn.ops._memory import contiguous, converted, empty, mask
-from thnn.ops._op import Result, Shape, op
+from thnn.ops._op import Result, op
 from thnn.ops._rules import Integers, distinct_axes, floating_dtype, one_axis
+
+__all__ = ["argmax", "max", "mean", "min", "sum"]
 
 
 def reduced_shape(x: Shape, *, axis: Integers | None, keepdims: bool) -> Shape:

@@ -1,12 +1,14 @@
 """Upsampling of sequences, images and volumes."""
 
 from thnn import backend
-from thnn._typing import Array
-from thnn.ops._memory import empty
-from thnn.ops._op import Result, Shape, op
+from thnn._memory import empty
+from thnn._typing import Array, Shape
+from thnn.ops._op import Result, op
 from thnn.ops._routine import fill, floating, gradient, outline
 from thnn.ops._rules import Integers
 from thnn.ops._settings import per_axis, require_counts, spatial_rank
+
+__all__ = ["upsample_linear", "upsample_nearest"]
 
 # By the number of spatial axes.
 NEAREST = {

@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from thnn._typing import Array
-from thnn.ops._memory import converted, empty, empty_like, zeros
-from thnn.ops._op import Shape
+from thnn._memory import converted, empty, empty_like, zeros
+from thnn._typing import Array, Shape
 
 Pair = tuple[Array, Callable[[Array], Array]]
 """A function's result at one array, and its backward pass."""

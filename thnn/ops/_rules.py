@@ -6,9 +6,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from thnn._typing import Array
-from thnn.ops._memory import empty
-from thnn.ops._op import Shape
+from thnn._memory import empty
+from thnn._typing import Array, Shape
 
 Operand: TypeAlias = Array | float
 Integers: TypeAlias = int | Sequence[int]

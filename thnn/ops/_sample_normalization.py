@@ -5,13 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from thnn._typing import Array
-from thnn.ops._memory import empty_like
+from thnn._memory import empty_like
+from thnn._typing import Array, Shape
+from thnn._windows import Windows
 from thnn.ops._normalization import batch_norm
-from thnn.ops._op import Result, Shape, op
-from thnn.ops._pooling import Windows, mean_planes
+from thnn.ops._op import Result, op
+from thnn.ops._pooling import mean_planes
 from thnn.ops._routine import floating
 from thnn.ops._settings import require, require_counts, require_shape, spatial_rank
+
+__all__ = ["instance_norm", "lrn"]
 
 
 def instance_norm_shape(

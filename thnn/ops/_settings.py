@@ -4,7 +4,8 @@ import functools
 from collections.abc import Callable, Collection
 from typing import Any, TypeVar
 
-from thnn.ops._op import REMEMBERED_CALLS, Shape
+from thnn._typing import Shape
+from thnn.ops._op import REMEMBERED_CALLS
 from thnn.ops._rules import Integers, integer, integers, one_axis, replace_axis
 
 Plan = TypeVar("Plan")

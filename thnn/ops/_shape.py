@@ -6,9 +6,9 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from thnn._typing import Array
-from thnn.ops._memory import contiguous, empty
-from thnn.ops._op import Result, Shape, op
+from thnn._memory import contiguous, empty
+from thnn._typing import Array, Shape
+from thnn.ops._op import Result, op
 from thnn.ops._rules import (
     Integers,
     along,
@@ -21,6 +21,18 @@ from thnn.ops._rules import (
     shape_of,
     unbroadcast,
 )
+
+__all__ = [
+    "broadcast_axis",
+    "concatenate",
+    "expand_dims",
+    "flatten",
+    "reshape",
+    "split",
+    "squeeze",
+    "stack",
+    "transpose",
+]
 
 KEEP, INFER, KEEP_REST, MERGE, DIVIDE = 0, -1, -2, -3, -4  # MXNet's codes for reshape
 

@@ -6,11 +6,13 @@ from typing import Any
 import numpy as np
 
 from thnn import backend
-from thnn._typing import Array
-from thnn.ops._memory import empty, empty_like, mask
-from thnn.ops._op import Result, Shape, op
+from thnn._memory import empty, empty_like, mask
+from thnn._typing import Array, Shape
+from thnn.ops._op import Result, op
 from thnn.ops._routine import Pair, fill, floating, like
 from thnn.ops._settings import require, require_choice, require_shape, with_axis
+
+__all__ = ["log_softmax", "logsumexp", "softmax", "softmax_output"]
 
 
 def normalize(x: Array, axis: int | None, *, log: bool = False) -> Pair:

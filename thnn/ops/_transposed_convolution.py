@@ -3,13 +3,16 @@
 from typing import Any
 
 from thnn import backend
-from thnn._typing import Array
+from thnn._memory import empty, zeros
+from thnn._typing import Array, Shape
+from thnn._windows import reach
 from thnn.ops._convolution import Geometry
-from thnn.ops._memory import empty, zeros
-from thnn.ops._op import Result, Shape, op
+from thnn.ops._op import Result, op
 from thnn.ops._routine import fill, floating, like, outline
 from thnn.ops._rules import Integers, unbroadcast
 from thnn.ops._settings import per_axis, require, require_counts, require_shape, spatial_rank
+
+__all__ = ["transposed_convolution"]
 
 
 def spread_shape(data: Shape, weight: Shape, geometry: Geometry, adj: Integers) -> Shape:
@@ -17,7 +20,7 @@ def spread_shape(data: Shape, weight: Shape, geometry: Geometry, adj: Integers) 
     fits = all(a < s for a, s in zip(extra, geometry.stride, strict=True))
     require(fits, "adj", adj, f"less than the stride, {geometry.stride}")
     axes = zip(data[2:], weight[2:], *geometry[:3], extra, strict=True)
-    sizes = [(n - 1) * s - 2 * p + d * (k - 1) + 1 + a for n, k, s, p, d, a in axes]
+    sizes = [(n - 1) * s - 2 * p + reach(k, d) + a for n, k, s, p, d, a in axes]
     require(min(sizes) > 0, "pad", geometry.pad, "less than would crop the whole result")
     return (data[0], weight[1] * geometry.groups, *sizes)
 

@@ -6,38 +6,43 @@ from typing import Any
 import numpy as np
 
 from thnn import backend
-from thnn._typing import Array
-from thnn.ops._memory import converted, empty, empty_like, zeros
-from thnn.ops._op import Result, Shape, op
-from thnn.ops._pooling import Windows
+from thnn._memory import converted, empty, empty_like, zeros
+from thnn._typing import Array, Shape
+from thnn._windows import Windows, reach
+from thnn.ops._op import Result, op
 from thnn.ops._resampling import resized_shape
 from thnn.ops._routine import fill, floating, gradient, outline
 from thnn.ops._rules import Integers
 from thnn.ops._settings import per_axis, require, require_shape, spatial_rank
 
+__all__ = ["max_pool_with_indices", "max_unpool"]
+
 INDEX = np.dtype(np.int64)
 TAP_BITS = 8  # of each axis, in the indices of the volumetric routine
 
 
-def geometry(
+def window_settings(
     rank: int, kernel: Integers, stride: Integers, pad: Integers, dilate: Integers
 ) -> list[Shape]:
     settings = ("kernel", kernel, 1), ("stride", stride, 1), ("pad", pad, 0), ("dilate", dilate, 1)
     return [per_axis(name, value, rank, least) for name, value, least in settings]
 
 
-def window_counts(sizes: Shape, settings: list[Shape], ceil_mode: bool) -> Shape:
-    counts = []
+def dilated_windows(sizes: Shape, settings: list[Shape], ceil_mode: bool) -> list[Windows]:
+    axes = []
     for size, kernel, stride, pad, dilate in zip(sizes, *settings, strict=True):
         require(2 * pad <= kernel, "pad", pad, f"at most half the kernel, {kernel}")
-        axis = Windows(size, dilate * (kernel - 1) + 1, stride, pad, bool(ceil_mode)).trimmed()
-        axis.check()
-        counts.append(axis.number)
-    return tuple(counts)
+        axes.append(Windows(size, reach(kernel, dilate), stride, pad, bool(ceil_mode)).trimmed())
+        axes[-1].check()
+    return axes
+
+
+def window_counts(sizes: Shape, settings: list[Shape], ceil_mode: bool) -> Shape:
+    return tuple(axis.number for axis in dilated_windows(sizes, settings, ceil_mode))
 
 
 def max_pool_with_indices_shape(x: Shape, *, ceil_mode: bool, **settings: Integers) -> list[Shape]:
-    counts = window_counts(x[2:], geometry(spatial_rank("x", x), **settings), ceil_mode)
+    counts = window_counts(x[2:], window_settings(spatial_rank("x", x), **settings), ceil_mode)
     return [(*x[:2], *counts)] * 2
 
 
@@ -70,7 +75,7 @@ def max_pool_with_indices(
     and over 3 axes the kernel is at most 256. `ceil_mode` rounds the number of windows up, unless
     the last would then start beyond `x`.
     """
-    source, settings = x.shape, geometry(x.ndim - 2, kernel, stride, pad, dilate)
+    source, settings = x.shape, window_settings(x.ndim - 2, kernel, stride, pad, dilate)
     shape = (*source[:2], *window_counts(source[2:], settings, ceil_mode))
     if x.ndim == 5:
         name, pooled = "VolumetricDilatedMaxPooling", shape

@@ -1,5 +1,6 @@
 """Torch7's optimisers, called as `method(opfunc, x, config, state)`, and its training records."""
 
+from thnn import _public
 from thnn.optim._adaptive import adadelta, adagrad, adam, adamax, rmsprop, rprop
 from thnn.optim._checkgrad import checkgrad
 from thnn.optim._confusion import ConfusionMatrix
@@ -31,3 +32,5 @@ __all__ = [
     "rprop",
     "sgd",
 ]
+
+_public.publish(__name__)

@@ -4,6 +4,7 @@ A type checker finds shapes that do not fit before the program runs. The sizes t
 compute, such as a convolution's, are `Any` to it, and are checked at the call.
 """
 
+from thnn import _public
 from thnn.static._activation import (
     abs,
     elu,
@@ -69,3 +70,5 @@ __all__ = [
     "threshold",
     "unsqueeze1d",
 ]
+
+_public.publish(__name__)

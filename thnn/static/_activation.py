@@ -2,8 +2,7 @@
 
 from typing import Any, TypeVar
 
-from thnn import ops
-from thnn.backend._runtime import Generator
+from thnn import Generator, ops
 from thnn.static._checks import check_rank
 from thnn.static._tensor import Axes, Tensor, typed
 

@@ -30,7 +30,7 @@ def expectation(annotation: Any) -> Expectation | None:
     optional = (
         len(members) == 2 and type(None) in members and typing.get_origin(annotation) in UNIONS
     )
-    kind = members[members[0] is type(None)] if optional else annotation
+    kind = next(each for each in members if each is not type(None)) if optional else annotation
     return (kind, optional) if isinstance(kind, type) and issubclass(kind, Tensor) else None
 
 

@@ -6,7 +6,7 @@ from contextvars import ContextVar
 from types import EllipsisType
 from typing import Any, Literal, NewType, TypeAlias, TypeVar, TypeVarTuple, Unpack
 
-from thnn.ops._op import Shape
+from thnn._typing import Shape
 
 Dimension: TypeAlias = int | str | TypeVarTuple | EllipsisType | None
 """A size, a name, a named or a nameless run of axes, or None for any one size."""

@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from thnn import ops
-from thnn._typing import Array
+from thnn._typing import Array, Shape
+from thnn.dynamic import ArrayBuffer
 from thnn.dynamic import Tensor as DynamicTensor
-from thnn.dynamic import _ArrayBuffer
-from thnn.ops._op import Interceptor, Op, Shape, Wrapper
+from thnn.ops._inner import Interceptor, Op, Wrapper
 from thnn.static._dimensions import (
     Bindings,
     Dimension,
@@ -30,7 +30,7 @@ Inner = TypeVar("Inner")
 Outer = TypeVar("Outer")
 
 
-class Tensor(_ArrayBuffer, Wrapper, Generic[*Axes]):
+class Tensor(ArrayBuffer, Wrapper, Generic[*Axes]):
     """An array whose shape is fixed by its type.
 
     `Tensor[2, 3](array)` checks the shape and shares the memory. For type checkers, write
@@ -206,7 +206,7 @@ class Tensor(_ArrayBuffer, Wrapper, Generic[*Axes]):
         return self.__array__().__dlpack_device__()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return wrap, (self._value,)
+        return Tensor, (np.empty(0),), (None, {"_value": self._value})  # which may have any dtype
 
     def __repr__(self) -> str:
         return f"{type_name(self.shape)}({self._value!r})"
@@ -247,6 +247,7 @@ def unwrap(value: Any) -> Any:
 
 
 def wrap(value: Any) -> AnyTensor:
+    """Released pickles call this by name."""
     return Tensor._around(value)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from thnn.nn._component import Component
+from thnn.nn._inner import Component
 from thnn.t7._format import MAX_CONTAINER_DEPTH, MAX_DIMENSIONS, MAX_LAYERS, FormatError
 from thnn.t7._parser import Node, Record, Table, is_storage
 from thnn.t7._placeholders import LuaFunction, TableKey, UnknownModule, UnknownObject

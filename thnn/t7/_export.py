@@ -8,8 +8,7 @@ import numpy as np
 
 from thnn import nn
 from thnn._typing import Array
-from thnn.nn._component import DTYPES, RESULTS, Component
-from thnn.nn._convolution import Convolution
+from thnn.nn._inner import DTYPES, RESULTS, Component, Convolution
 from thnn.t7._fields import Fields, core_name, emptied, shift
 from thnn.t7._graph import graph_fields
 from thnn.t7._placeholders import UnknownModule, UnknownObject

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from thnn import nn
-from thnn.nn._component import Component, is_floating
+from thnn.nn._inner import Component, is_floating
 
 Fields: TypeAlias = dict[str, Any]
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from thnn.nn import Module
-from thnn.nn._graph import Step
+from thnn.nn._inner import Step
 from thnn.t7._fields import Fields
 from thnn.t7._placeholders import TableKey, UnknownObject
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar, overload
 
 from thnn import nn
-from thnn.nn._component import Component
+from thnn.nn._inner import Component
 from thnn.t7._fields import Fields
 
 Class = TypeVar("Class", bound=type[Component])
@@ -118,6 +118,6 @@ def register_core(name: str, cls: type[Component]) -> None:
     register(f"{package}.{name}", cls, when=having("modules") if is_composite else None)
 
 
-for _name in nn.__all__:
-    if isinstance(_cls := getattr(nn, _name), type) and issubclass(_cls, Component):
+for _name, _cls in vars(nn).items():
+    if isinstance(_cls, type) and issubclass(_cls, Component):
         register_core(_name, _cls)

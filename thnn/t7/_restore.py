@@ -8,8 +8,7 @@ import numpy as np
 
 from thnn import nn
 from thnn._typing import Array
-from thnn.nn._component import RESULTS, TYPE_NAMES, Component, is_floating
-from thnn.nn._storage import copied, locate
+from thnn.nn._inner import RESULTS, TYPE_NAMES, Component, copied, is_floating, locate
 from thnn.t7._fields import Fields, admits, core_name, emptied, index_fields, shift
 from thnn.t7._format import TENSORS
 from thnn.t7._graph import restore_graph

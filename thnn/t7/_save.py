@@ -11,8 +11,7 @@ import numpy as np
 from thnn._files import replacing
 from thnn._typing import Array
 from thnn.dynamic import Tensor
-from thnn.nn._component import Component
-from thnn.nn._storage import locate
+from thnn.nn._inner import Component, locate
 from thnn.t7._export import Storage, export
 from thnn.t7._format import WITHOUT_BODY, Tag, Task, class_name, run
 from thnn.t7._placeholders import LuaFunction, TableKey, UnknownObject

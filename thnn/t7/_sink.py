@@ -68,6 +68,6 @@ class AsciiSink(BinarySink):
 
     def encode(self, part: Array, last: bool) -> bytes:
         if part.itemsize == 1:
-            return part.tobytes() + b"\n" * last
+            return part.tobytes() + (b"\n" if last else b"")
         pattern = b"%d" if part.dtype.kind == "i" else b"%.17g" if part.itemsize == 8 else b"%.9g"
         return b" ".join(pattern % value for value in part.tolist()) + (b"\n" if last else b" ")

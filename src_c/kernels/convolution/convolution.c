@@ -123,9 +123,8 @@ static convolution adjoint_phase(const convolution *conv, int64_t number)
     return phase;
 }
 
-/* Of a data gradient by phases: the products, the staging of y and the strided stores. The factors
- * here and in spread_cycles are a fit to the ratio of the two times, on random shapes. */
-static double phased_cycles(const convolution *conv)
+/* Of a data gradient by phases: the products, the staging of y and the strided stores. */
+static cost phased_cost(const convolution *conv)
 {
     const conv_axis *height = &conv->axis[AXIS_H], *width = &conv->axis[AXIS_W];
     const double inputs = (double)conv->inputs, outputs = (double)conv->outputs;
@@ -137,13 +136,26 @@ static double phased_cycles(const convolution *conv)
     const double staged = fmin(row_taps, 1) * (double)min64(width->stride, width->kernel) *
                           (double)ceil_div(columns + halo, LANES) * outputs;
     const double stored = (double)width->stride * (double)ceil_div(columns, LANES) * inputs;
-    const double scattering = width->stride == 1                         ? 0
-                              : width->stride == 2 && VECTOR_BYTES == 64 ? 1.5
-                                                                         : 4;
-    const double row = loads * (0.95 * inputs + 1.7) + 10 * staged + 14 * stored +
-                       scattering * (double)width->in * inputs;
-    return (double)conv->groups * (double)conv_frames(conv) * (double)height->in * row +
-           2000 * (double)height->stride * (double)width->stride;
+    const bool interleaves = width->stride == 2 && VECTOR_BYTES == 64;
+    const double scattered = width->stride == 1 ? 0 : (double)width->in * inputs;
+    const double rows = (double)conv->groups * (double)conv_frames(conv) * (double)height->in;
+    return (cost){{
+        {rows * loads * inputs, 0.95},
+        {rows * loads, 1.7},
+        {rows * staged, 10},
+        {rows * stored, 14},
+        {rows * scattered * (interleaves ? 0.375 : 1), 4},
+        {(double)height->stride * (double)width->stride, 2000},
+    }};
+}
+
+void KERNEL(conv_costs)(const convolution *conv, cost costs[4])
+{
+    const convolution joined = with_long_rows(conv);
+    costs[0] = direct_cost(conv);
+    costs[1] = winograd_cost(conv);
+    costs[2] = phased_cost(&joined);
+    costs[3] = KERNEL(spread_cost)(&joined);
 }
 
 /* Where the estimates are close, phases are the safer choice. */
@@ -152,9 +164,9 @@ static bool takes_spreading(const convolution *conv)
     const conv_method method = chosen_conv_method;
     if (method == CONV_PHASED || takes_winograd(conv))
         return false;
-    const double cycles = KERNEL(spread_cycles)(conv);
+    const double cycles = cycles_of(KERNEL(spread_cost)(conv));
     return cycles < INFINITY &&
-           (method == CONV_SPREAD_IF_ABLE || 1.12 * cycles < phased_cycles(conv));
+           (method == CONV_SPREAD_IF_ABLE || 1.12 * cycles < cycles_of(phased_cost(conv)));
 }
 
 thnn_status KERNEL(conv_backward_data)(const convolution *conv)

@@ -88,23 +88,29 @@ static double transposed_vectors(int64_t rows, int64_t columns)
     return (double)round_up(rows, LANES) * (double)ceil_div(columns, LANES);
 }
 
-double KERNEL(spread_cycles)(const convolution *conv)
+cost KERNEL(spread_cost)(const convolution *conv)
 {
     if (!is_able(conv))
-        return INFINITY;
+        return (cost){{{INFINITY, 1}}};
     const spread_plan plan = plan_spreading(conv);
     const conv_axis *height = &conv->axis[AXIS_H], *width = &conv->axis[AXIS_W];
-    const double frames = (double)conv_frames(conv), blocks = (double)plan.blocks;
+    const double groups = (double)conv->groups, blocks = (double)plan.blocks;
+    const double frames = groups * (double)conv_frames(conv);
     const double y_rows = frames * (double)height->out, x_rows = frames * (double)height->in;
     const double pixels = blocks * (double)width->out; /* of a row, once for each block */
     const double vectors = pixels * (double)(plan.packed_pitch / LANES);
     const double broadcasts = pixels * (double)ceil_div(plan.packed_pitch, TILE_COLUMNS);
-    const double products =
-        y_rows * (double)(height->kernel * conv->outputs) * (0.6 * vectors + 0.4 * broadcasts);
+    const double depth = y_rows * (double)(height->kernel * conv->outputs);
     const double transposed = y_rows * blocks * transposed_vectors(width->out, conv->outputs) +
                               x_rows * transposed_vectors(width->in, conv->inputs);
     const double packed = (double)conv->outputs * transposed_vectors(conv_taps(conv), conv->inputs);
-    return (double)conv->groups * (products + 9 * x_rows * vectors + 22 * transposed + 7 * packed);
+    return (cost){{
+        {depth * vectors, 0.6},
+        {depth * broadcasts, 0.4},
+        {x_rows * vectors, 9},
+        {transposed, 22},
+        {groups * packed, 7},
+    }};
 }
 
 static real *packed_slot(const spread_plan *plan, int64_t block, int64_t slot)

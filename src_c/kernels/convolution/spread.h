@@ -5,10 +5,10 @@
  * channels in each row of y that meets it, and its results overlap and add up. */
 #pragma once
 
-#include "kernels/convolution/convolution.h"
+#include "kernels/convolution/cost.h"
 #include "simd/simd.h"
 
-/* An estimate, which is infinite for a shape that the method cannot take. */
-double KERNEL(spread_cycles)(const convolution *conv);
+/* It is infinite for a shape that the method cannot take. */
+cost KERNEL(spread_cost)(const convolution *conv);
 
 thnn_status KERNEL(spread_backward_data)(const convolution *conv);

@@ -52,7 +52,8 @@ static inline void fetch_during(block_product *p, const real *first, int64_t len
 }
 
 /* a(i, k) is a[i * a_row + k * a_step], and b(k, j) is b[k * b_step + j]. Give both tables of
- * offsets or neither. Rows of b are read in whole vectors, past their last column. */
+ * offsets or neither. Rows of b are read in whole vectors, past their last column. Rows of c may
+ * overlap: each is stored before the next is read. */
 void KERNEL(multiply_block)(const block_product *p);
 
 /* For operands that both run along the depth: a(i, k) is a[i * a_row + k], and b(k, j) is

@@ -10,27 +10,18 @@ typedef struct {
 } prefetcher;
 
 INLINE void store_tile(const block_product *p, real *c, vec sums[MAX_TILE_ROWS][MAX_TILE_WIDTH],
-                       int rows, int vectors, int last_lanes, bool plain)
+                       int rows, int vectors, int last_lanes, bool read)
 {
     const vec alpha = vsplat(p->alpha), beta = vsplat(p->beta);
-    const bool read = p->beta != 0, whole = last_lanes == LANES;
-    const mask last = mask_first(last_lanes);
     const int64_t c_row = p->c_row;
     UNROLL
     for (int i = 0; i < rows; i++, c += c_row) {
         UNROLL
         for (int j = 0; j < vectors; j++) {
+            const int lanes = j == vectors - 1 ? last_lanes : LANES;
             real *to = c + j * LANES;
-            const bool masked = j == vectors - 1 && !whole;
-            vec value = sums[i][j];
-            if (!plain && read)
-                value = vfma(value, alpha, beta * (masked ? vload_masked(to, last) : vload(to)));
-            else if (!plain)
-                value *= alpha;
-            if (masked)
-                vstore_masked(to, value, last);
-            else
-                vstore(to, value);
+            const vec sum = sums[i][j];
+            vstore_upto(to, read ? vfma(sum, alpha, beta * vload_upto(to, lanes)) : sum, lanes);
         }
     }
 }
@@ -65,24 +56,30 @@ INLINE void multiply_tile(const block_product *p, prefetcher *next, int64_t row,
             const int64_t at = tables ? a_offsets[k] : k * a_step;
             const real *b_row = b + (tables ? b_offsets[k] : k * b_step);
             vec right[MAX_TILE_WIDTH];
-            UNROLL
-            for (int j = 0; j < vectors; j++)
+            UNROLL_ALWAYS
+            for (int j = 0; j < TILE_VECTORS && j < vectors; j++)
                 right[j] = vload(b_row + j * LANES);
-            UNROLL
-            for (int i = 0; i < rows; i++) {
+            UNROLL_ALWAYS
+            for (int i = 0; i < TILE_ROWS && i < rows; i++) {
                 const vec left = vsplat(a[i][at]);
-                UNROLL
-                for (int j = 0; j < vectors; j++)
+                UNROLL_ALWAYS
+                for (int j = 0; j < TILE_VECTORS && j < vectors; j++)
                     sums[i][j] = vfma(left, right[j], sums[i][j]);
             }
         }
     }
 
     const int last_lanes = (int)min64(p->columns - column - (vectors - 1) * LANES, LANES);
-    if (p->alpha == 1 && p->beta == 0)
+    if (p->beta != 0) {
         store_tile(p, c, sums, rows, vectors, last_lanes, true);
-    else
-        store_tile(p, c, sums, rows, vectors, last_lanes, false);
+        return;
+    }
+    if (p->alpha != 1) {
+        UNROLL
+        for (int i = 0; i < rows * vectors; i++)
+            sums[i / vectors][i % vectors] *= p->alpha;
+    }
+    store_tile(p, c, sums, rows, vectors, last_lanes, false);
 }
 
 /* Does `count` tiles side by side. */

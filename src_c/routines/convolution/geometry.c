@@ -37,7 +37,7 @@ static thnn_status plan_axis(call *c, conv_geometry *g, int i, thnn_in input, th
     const int64_t reach = capped_product(axis->kernel - 1, axis->dilation) + 1;
     if (!spec->transposed) {
         axis->in = length;
-        axis->out = floor_div(length + 2 * axis->pad - reach, axis->stride) + 1;
+        axis->out = window_count(length, reach, axis->stride, axis->pad, false);
         if (axis->out < 1)
             return FAIL(VALUE,
                         "%s has shape %s, but on axis %d the kernel spans %" PRId64

@@ -23,8 +23,8 @@ static thnn_status plan_sliding(call *c, const pool_settings *all, const pool_ax
         return FAIL(VALUE, "%s is %" PRId64 ", expected at most half of %s, which is %" PRId64,
                     s->pad.name, a->pad, s->kernel.name, a->kernel);
 
-    const int64_t extent = (a->kernel - 1) * a->dilation + 1, slack = a->in + 2 * a->pad - extent;
-    a->out = (all->ceil_mode ? ceil_div : floor_div)(slack, a->stride) + 1;
+    const int64_t extent = (a->kernel - 1) * a->dilation + 1;
+    a->out = window_count(a->in, extent, a->stride, a->pad, all->ceil_mode);
     if (a->out < 1)
         return FAIL(VALUE,
                     "%s is %" PRId64 " and spans %" PRId64 " elements, but input has only %" PRId64

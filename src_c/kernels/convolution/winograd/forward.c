@@ -181,7 +181,7 @@ void KERNEL(winograd_pack)(const convolution *conv, real *packed)
 
 thnn_status KERNEL(winograd_forward)(const convolution *conv, const real *packed)
 {
-    const int workers = workers_for(winograd_cycles(conv) / (double)conv->groups);
+    const int workers = workers_for(cycles_of(winograd_cost(conv)) / (double)conv->groups);
     forward_plan plan = {
         .conv = *conv,
         .packed = packed,

@@ -109,7 +109,7 @@ thnn_status KERNEL(winograd_backward_weight)(const convolution *conv, double sca
     const int64_t slices = min64(patches, tile_count(conv) / SLICE_TILES);
     TRY(KERNEL(open_partial_sums)(&plan.sums, conv, scale, slices, block_count(&plan)));
 
-    const int workers = workers_for(winograd_cycles(conv));
+    const int workers = workers_for(cycles_of(winograd_cost(conv)));
     const int64_t input_vectors = ceil_div(conv->inputs, LANES);
     const int64_t parts = parts_to_balance(plan.sums.slices * block_count(&plan), workers);
     plan.input_blocks = min64(plan.input_blocks * parts, input_vectors);

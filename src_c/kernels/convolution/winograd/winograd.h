@@ -4,6 +4,7 @@
  * point the convolution is then a matrix product. Taps in time count as further input channels. */
 #pragma once
 
+#include "kernels/convolution/cost.h"
 #include "kernels/convolution/grid.h"
 #include "kernels/convolution/groups.h"
 
@@ -38,22 +39,29 @@ static inline bool winograd_is_able(const convolution *conv)
 }
 
 /* Of the products and the three transforms, each of which handles a vector of channels at once. */
-static inline double winograd_cycles(const convolution *conv)
+static inline cost winograd_cost(const convolution *conv)
 {
-    const double tile_transform = 200, filter_transform = 150;
-    const double tiles = (double)tile_count(conv), taps = (double)conv->axis[AXIS_T].kernel;
+    const double groups = (double)conv->groups, taps = (double)conv->axis[AXIS_T].kernel;
     const double input_vectors = taps * (double)ceil_div(conv->inputs, LANES);
     const double output_vectors = (double)ceil_div(conv->outputs, LANES);
-    const double filters = taps * (double)conv->inputs * output_vectors;
-    return (double)conv->groups * (filters * (tiles * POINTS / 2 + filter_transform) +
-                                   tiles * (input_vectors + output_vectors) * tile_transform);
+    const double filters = groups * taps * (double)conv->inputs * output_vectors;
+    const double tiles = (double)tile_count(conv);
+    return (cost){{
+        {filters * tiles * POINTS, 0.5},
+        {filters, 150},
+        {groups * tiles * (input_vectors + output_vectors), 200},
+    }};
+}
+
+static inline cost direct_cost(const convolution *conv)
+{
+    return (cost){{{conv_multiplications(conv) / LANES, 0.5}}};
 }
 
 static inline bool takes_winograd(const convolution *conv)
 {
     const conv_method method = chosen_conv_method;
-    return winograd_is_able(conv) &&
-           (method == CONV_WINOGRAD_IF_ABLE ||
-            (method == CONV_FASTEST &&
-             winograd_cycles(conv) < conv_multiplications(conv) / (2 * LANES)));
+    return winograd_is_able(conv) && (method == CONV_WINOGRAD_IF_ABLE ||
+                                      (method == CONV_FASTEST && cycles_of(winograd_cost(conv)) <
+                                                                     cycles_of(direct_cost(conv))));
 }

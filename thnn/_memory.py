@@ -1,0 +1,94 @@
+"""Memory for results.
+
+Fresh memory costs a page fault every 4 KB, which is more than most ops and layers cost. Yet a
+result must never change once returned. So whoever makes results keeps a few spare tensors, and
+writes to one that no array views any more. A module has spares for each of its results, and ops
+share those of their thread, by size. While a graph runs, its arena serves the ops instead.
+"""
+
+import math
+import threading
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from thnn._typing import Array, DType, Shape
+from thnn.dynamic import Tensor
+
+SMALL_BYTES = 1 << 16  # malloc recycles these by itself
+KEPT_BYTES = 1 << 28  # by a thread's pool, in all
+KEPT_OF_A_SIZE = 16
+KEPT_OF_A_RESULT = 2  # the last is often still held, by the next layer, while the next is made
+KEPT_DTYPES = frozenset(map(np.dtype, (np.float32, np.float64, np.int64)))
+
+
+def recycle(spares: list[Tensor], dtype: DType, most: int = KEPT_OF_A_RESULT) -> Tensor:
+    """Return a spare that nothing views, or else a new one that joins the latest `most`."""
+    for tensor in spares:
+        if not tensor._is_viewed() and tensor.dtype == dtype:
+            return tensor
+    spares.append(Tensor(dtype=dtype))
+    del spares[:-most]
+    return spares[-1]
+
+
+def recycled(shape: Shape, dtype: DType, spares: list[Tensor] | None = None) -> Array:
+    """Return an array of any contents, on one of `spares` or else of the thread's pool."""
+    size = math.prod(shape) * dtype.itemsize
+    if size <= SMALL_BYTES or dtype not in KEPT_DTYPES or (spares is None and size > KEPT_BYTES):
+        return np.empty(shape, dtype)
+    tensor = pool.take(size, dtype) if spares is None else recycle(spares, dtype)
+    return tensor.resize_(shape).__array__()
+
+
+class Pool(threading.local):
+    def __init__(self) -> None:
+        self.spares: dict[tuple[int, DType], list[Tensor]] = {}
+        self.bytes = 0
+        self.allocate: Callable[[Shape, DType], Array] = recycled
+
+    def take(self, size: int, dtype: DType) -> Tensor:
+        spares = self.spares.setdefault((size, dtype), [])
+        before = len(spares)
+        tensor = recycle(spares, dtype, KEPT_OF_A_SIZE)
+        self.bytes += size * (len(spares) - before)
+        if self.bytes > KEPT_BYTES:  # start afresh, since the sizes in use may have changed
+            self.spares, self.bytes = {(size, dtype): [tensor]}, size
+        return tensor
+
+
+pool = Pool()
+
+
+def empty(shape: Shape, dtype: DType) -> Array:
+    """Return a C-contiguous array of any contents."""
+    return pool.allocate(shape, dtype)
+
+
+def empty_like(x: Array) -> Array:
+    return empty(x.shape, x.dtype)
+
+
+def mask(test: np.ufunc, *operands: Any) -> Array:
+    """Return the booleans that a comparison, or another such ufunc, gives."""
+    result = empty(np.broadcast(*operands).shape, np.dtype(bool))
+    test(*operands, out=result)
+    return result
+
+
+def zeros(shape: Shape, dtype: DType) -> Array:
+    array = empty(shape, dtype)
+    array.fill(0)
+    return array
+
+
+def converted(x: Array, dtype: DType | None = None) -> Array:
+    """Return a C-contiguous copy, in another dtype if one is given."""
+    array = empty(x.shape, x.dtype if dtype is None else dtype)
+    array[...] = x
+    return array
+
+
+def contiguous(x: Array) -> Array:
+    return x if x.flags.c_contiguous else converted(x)

@@ -1,0 +1,1 @@
+"""Rewritings of a graph into a faster one, a file for each."""

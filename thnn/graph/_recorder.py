@@ -1,0 +1,176 @@
+"""Turns calls into a graph, with values that note each op applied to them as a step.
+
+Code that works in place changes what other code holds, directly or through views, whereas a step
+never changes a value. So a recorded value stands for an array's memory, and says which value of
+the graph is in there now.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any
+
+import numpy as np
+
+from thnn import ops
+from thnn._arrays import as_batch
+from thnn._tree import mapped
+from thnn._typing import Array, Shape
+from thnn.graph._form import Graph, Step, Value
+from thnn.ops._inner import Op, Operators, as_operand
+
+# Those that are fused into a convolution, and that a leading axis of length 1 makes no odds to.
+FUSIBLE = ops.add, ops.multiply, ops.relu, ops.leaky_relu, ops.hard_tanh
+
+
+class Recording:
+    def __init__(self) -> None:
+        self.graph = Graph()
+        self.path = "model"  # what new steps are named after
+        self.notes: dict[Hashable, Traced] = {}  # for one call to leave a value to a later one
+        # Ops take a lone sample as a batch of one. It stays one between them where it can, since
+        # a reshape would keep two steps from being fused.
+        self.has_lone_samples = False
+        self.batches: dict[Value, Traced] = {}
+
+    def input(self, array: Array) -> Traced:
+        value = Value(f"input{len(self.graph.inputs)}", array.shape, array.dtype)
+        self.graph.inputs.append(value)
+        return Traced(self, value, array)
+
+    def step(
+        self, op: Op, operands: Sequence[Any], attributes: dict[str, Any], results: Sequence[Array]
+    ) -> list[Traced]:
+        inputs = [x.value if isinstance(x, Traced) else as_operand(x) for x in operands]
+        stem = f"{self.path}:{len(self.graph.steps)}"
+        outputs = [Value(f"{stem}.{i}", y.shape, y.dtype) for i, y in enumerate(results)]
+        self.graph.steps.append(Step(self.path, op, inputs, attributes, outputs))
+        return [Traced(self, *pair) for pair in zip(outputs, results, strict=True)]
+
+    def call(self, op: Op, operands: Sequence[Any], attributes: dict[str, Any]) -> Any:
+        result = op._run([x.array if isinstance(x, Traced) else x for x in operands], attributes)[0]
+        if isinstance(result, tuple):
+            return tuple(self.step(op, operands, attributes, result))
+        return self.step(op, operands, attributes, [result])[0]
+
+    def constant(self, array: Array) -> Traced:
+        traced: Traced = self.call(ops.copy, [array], {})
+        return traced
+
+
+class Traced(Operators):
+    def __init__(self, recording: Recording, value: Value, array: Array) -> None:
+        self.recording, self._value, self.array = recording, value, array
+        self.shape: Shape = array.shape
+        self.ndim, self.dtype = array.ndim, array.dtype
+
+    @property
+    def value(self) -> Value:
+        return self._value
+
+    def _intercept(self, op: Op, arrays: Sequence[Any], attributes: dict[str, Any]) -> Any:
+        if op in FUSIBLE:
+            known = self.recording.batches
+            batches = [known.get(x.value, x) if isinstance(x, Traced) else x for x in arrays]
+            if any(x is not y for x, y in zip(arrays, batches, strict=True)):
+                shape = np.broadcast_shapes(*(getattr(x, "shape", ()) for x in arrays))
+                return self.recording.call(op, batches, attributes).reshape(*shape)
+        return self.recording.call(op, arrays, attributes)
+
+    def overwrite(self, contents: Traced) -> None:
+        self._value = contents.value
+
+    def detached(self) -> Traced:
+        """Return the present contents, out of reach of later writes."""
+        return Traced(self.recording, self.value, self.array)
+
+    def settled(self, array: Array) -> Traced:
+        """Return these elements as `array`, in which a plain call has put them."""
+        result = self.reshape(*array.shape)
+        if result.dtype != array.dtype:
+            result = ops.astype(result, dtype=array.dtype)
+        if np.may_share_memory(array, result.array):
+            return result
+        return Traced(self.recording, result.value, array)
+
+    # NumPy's methods, for code that picks and orders elements.
+
+    def reshape(self, *shape: int) -> Traced:
+        if shape == self.shape:
+            return self
+        if 0 in shape[1:]:  # the op would read the 0 as a code
+            return self.recording.constant(self.array.reshape(shape))
+        view = View(
+            self,
+            self.array.reshape(shape),
+            lambda whole: ops.reshape(whole, shape=(-1, *shape[1:]) if shape else ()),
+            lambda whole, contents: contents.reshape(*whole.shape),
+        )
+        if self.recording.has_lone_samples and self.shape == (1, *shape):
+            self.recording.batches[view.value] = self.detached()
+        return view
+
+    def squeeze(self, axis: int) -> Traced:
+        return self.reshape(*self.array.squeeze(axis).shape)
+
+    def transpose(self, *axes: Any) -> Any:
+        return ops.transpose(self, axes=tuple(np.ravel(axes).tolist()))
+
+    def swapaxes(self, first: int, second: int) -> Any:
+        order = list(range(self.ndim))
+        order[first], order[second] = order[second], order[first]
+        return self.transpose(order)
+
+
+class View(Traced):
+    """Shares memory with `whole`. `derive` reads it from there, and `merge` puts it back."""
+
+    def __init__(
+        self,
+        whole: Traced,
+        array: Array,
+        derive: Callable[[Traced], Traced],
+        merge: Callable[[Traced, Traced], Traced] | None = None,
+        value: Value | None = None,
+    ) -> None:
+        super().__init__(whole.recording, value or derive(whole).value, array)
+        self._whole, self._derive, self._merge, self._source = whole, derive, merge, whole.value
+
+    @property
+    def value(self) -> Value:
+        if self._whole.value is not self._source:
+            self._value, self._source = self._derive(self._whole).value, self._whole.value
+        return self._value
+
+    def overwrite(self, contents: Traced) -> None:
+        if contents.value is not self.value:
+            assert self._merge is not None, "a view without a way back is read-only"
+            self._whole.overwrite(self._merge(self._whole, contents))
+            self._value, self._source = contents.value, self._whole.value
+
+
+def arrays(nest: Any) -> Any:
+    return mapped(lambda x: x.array, nest)
+
+
+def batch(x: Traced, ndim: int) -> Traced:
+    """Make a lone sample a batch of one, which has `ndim` axes."""
+    if x.ndim == ndim:
+        return x
+    x.recording.has_lone_samples = True
+    return x.recording.batches.get(x.value) or as_batch(x, ndim)
+
+
+def slice_at(x: Traced, axis: int, position: int) -> Traced:
+    front: Any = (slice(None),) * axis
+
+    def merge(whole: Traced, contents: Traced) -> Any:
+        before, after = whole[*front, :position], whole[*front, position + 1 :]
+        parts = before, ops.expand_dims(contents, axis=axis), after
+        return ops.concatenate(*(part for part in parts if part.shape[axis]), dim=axis)
+
+    return View(x, x.array[*front, position, ...], lambda whole: whole[*front, position], merge)
+
+
+def slices(x: Traced, axis: int) -> list[Traced]:
+    return [slice_at(x, axis, position) for position in range(x.shape[axis])]

@@ -1,0 +1,152 @@
+"""Turns a model into a graph of ops, by following one forward pass.
+
+Each layer first runs as itself, on real arrays. That gives its own errors, and shows the shape and
+dtype of its output and whether it worked in place. Its rule then only has to say in ops which
+elements come out.
+"""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from thnn._tree import leaves, mapped
+from thnn._typing import Array
+from thnn.graph._inner import Graph, Recording, Traced, arrays
+from thnn.nn._compile._nest import as_array
+from thnn.nn._compile._opaque import Irregular, opaque
+from thnn.nn._compile._registry import Rule, rule_for
+from thnn.nn._containers._container import locate_error
+from thnn.nn._core._component import typename
+from thnn.nn._core._module import Module
+
+
+class Lowered(NamedTuple):
+    """A graph whose inputs and outputs are the model's arrays, depth first.
+
+    `layout` is the model's output, with each array's position among the graph's outputs for it.
+    """
+
+    graph: Graph
+    layout: Any
+
+
+def snapshot(model: Module) -> Module:
+    """Return a private copy, in evaluate mode."""
+    if not isinstance(model, Module):
+        raise TypeError(f"the model is {type(model).__name__}, expected a module of thnn.nn")
+    private = copy.deepcopy(model)
+    private.evaluate()
+    return private
+
+
+def trace(model: Module, example: Any) -> Lowered:
+    """Return the graph of a snapshot, for inputs like `example`. It uses the snapshot's weights.
+
+    A layer without a rule becomes an opaque step, which runs it. Irregular, a ValueError, says that
+    not even that would be faithful to the model.
+    """
+    walk = Walk(model)
+    input = mapped(lambda x: walk.recording.input(as_array(x).copy()), example)
+    try:
+        with np.errstate(all="ignore"):  # an example is often all zeros
+            output = walk.visit(model, "model", input)
+    finally:
+        for module in walk.lowered:  # a snapshot is kept, and needs little but its weights
+            Module.clearState(module)
+            module.gradWeight = module.gradBias = None
+    graph = walk.recording.graph
+    graph.outputs = [y.value for y in leaves(output)]
+    positions = iter(range(len(graph.outputs)))
+    return Lowered(graph.pruned(), mapped(lambda _: next(positions), output))
+
+
+def links(model: Module) -> Iterator[tuple[Module, Module]]:
+    """Yield each module with any other of the model that it holds and does not contain."""
+    everyone = {id(module): module for module in model.listModules()}
+    for module in everyone.values():
+        fields = [value for name, value in vars(module).items() if name != "modules"]
+        for other in leaves(fields):
+            if id(other) in everyone and not any(other is x for x in module.listModules()):
+                yield module, other
+
+
+class Walk:
+    def __init__(self, model: Module) -> None:
+        self.model, self.recording = model, Recording()
+        self.links = list(links(model))
+        self.lowered: list[Module] = []
+        self.outputs: dict[int, Any] = {}  # the latest of each module, by its id
+
+    def visit(self, module: Module, path: str, input: Any) -> Any:
+        outer, self.recording.path = self.recording.path, path
+        rule = rule_for(module)
+        if rule is None:
+            output = self.opaque(module, input)
+        elif rule.composite:
+            output = rule.function(module, input, Scope(self, module, path))
+            self.lowered.append(module)
+        else:
+            output = self.layer(module, rule, input)
+        self.recording.path, self.outputs[id(module)] = outer, output
+        return output
+
+    def layer(self, module: Module, rule: Rule, input: Any) -> Any:
+        output = module.updateOutput(arrays(input))
+        try:
+            results = leaves(rule.function(module, input))
+        except ValueError:
+            return self.opaque(module, input)
+        self.lowered.append(module)
+        given = {id(x.array): x for x in leaves(input)}
+
+        def settled(array: Array) -> Traced:
+            result: Traced = next(results).settled(array)
+            if id(array) not in given:
+                return result
+            reused: Traced = given[id(array)]
+            reused.overwrite(result)
+            return reused
+
+        return mapped(settled, output)
+
+    def opaque(self, module: Module, input: Any) -> Any:
+        inside = set(map(id, module.listModules()))
+        for holder, held in self.links:
+            if (id(holder) in inside) != (id(held) in inside):
+                raise Irregular(
+                    f"{self.recording.path} ({typename(module)}) has no lowering, and cannot run "
+                    f"apart from the rest, since a {typename(holder)} refers to a {typename(held)}"
+                )
+        method = "forward" if module is self.model else "updateOutput"
+        return opaque(self.recording, module, method, input)
+
+
+class Scope(NamedTuple):
+    """Lowers the parts of one composite module."""
+
+    walk: Walk
+    module: Module
+    path: str
+
+    def child(self, index: int, input: Any) -> Any:
+        """Lower `modules[index]`. An error says where it happened, as the container's would."""
+        child = self.module._children()[index]
+        try:
+            return self.part(child, f"modules[{index}]", input)
+        except Exception as error:
+            locate_error(error, self.module, index, child, [arrays(input)])
+            raise
+
+    def last_output(self, inner: Module) -> Any:
+        """Return what stands for `inner.output`."""
+        if id(inner) not in self.walk.outputs:
+            title = f"{self.path} ({typename(self.module)})"
+            raise Irregular(f"{title} reads the output of a {typename(inner)} that is not lowered")
+        return self.walk.outputs[id(inner)]
+
+    def part(self, part: Module, name: str, input: Any) -> Any:
+        return self.walk.visit(part, f"{self.path}.{name}", input)

@@ -1,0 +1,49 @@
+"""What other packages may use of the ops: their type, and the rules that read their settings."""
+
+from thnn.ops._activation import SOFTRELU_THRESHOLD
+from thnn.ops._convolution import Geometry, overhang
+from thnn.ops._indexing import condition_shape, is_basic
+from thnn.ops._op import Backward, Interceptor, Op, Result, Wrapper, as_operand
+from thnn.ops._operators import Operators
+from thnn.ops._padding import Widths, for_all_axes
+from thnn.ops._pooling import overpadded, pooling_arguments, pooling_windows
+from thnn.ops._routine import fill, outline
+from thnn.ops._rules import Integers, distinct_axes, integers, one_axis, replace_axis
+from thnn.ops._settings import per_axis, require, require_counts, spatial_rank
+from thnn.ops._shape import permutation, section_lengths
+from thnn.ops._unpooling import dilated_windows, window_settings
+
+__all__ = [
+    "SOFTRELU_THRESHOLD",
+    "Backward",
+    "Geometry",
+    "Integers",
+    "Interceptor",
+    "Op",
+    "Operators",
+    "Result",
+    "Widths",
+    "Wrapper",
+    "as_operand",
+    "condition_shape",
+    "dilated_windows",
+    "distinct_axes",
+    "fill",
+    "for_all_axes",
+    "integers",
+    "is_basic",
+    "one_axis",
+    "outline",
+    "overhang",
+    "overpadded",
+    "per_axis",
+    "permutation",
+    "pooling_arguments",
+    "pooling_windows",
+    "replace_axis",
+    "require",
+    "require_counts",
+    "section_lengths",
+    "spatial_rank",
+    "window_settings",
+]

@@ -1,0 +1,148 @@
+"""The rules by which the classes from outside torch/nn freeze. Those that draw noise have none."""
+
+import copy
+from typing import Any
+
+import numpy as np
+
+from thnn import nn, ops
+from thnn._tree import is_table
+from thnn.graph._inner import Traced, arrays, batch
+from thnn.nn._inner import MaxPooling, Scope, lowers, rule_of
+from thnn.t7.legacy import _cudnn as cudnn
+from thnn.t7.legacy._holders import DeepMask, Inception, LanguageModel, SharpMask
+from thnn.t7.legacy._images import (
+    RepeatingBorder,
+    ShaveImage,
+    SpatialCircularPadding,
+    SpatialSymmetricPadding,
+    TotalVariation,
+    TVLoss,
+)
+from thnn.t7.legacy._normalization import (
+    AdaptiveInstanceNormalization,
+    ConstAffine,
+    InstanceNormalization,
+    SpatialConstDiagonal,
+)
+from thnn.t7.legacy._recurrent import LSTM, Recurrence, VanillaRNN
+from thnn.t7.legacy._waifu2x import AuxiliaryLossTable, InplaceClip01, ScaleTable
+
+lowers(ShaveImage)(rule_of(nn.Narrow))
+lowers(TotalVariation, TVLoss)(rule_of(nn.Identity))
+lowers(DeepMask, composite=True)(rule_of(nn.Sequential))
+
+
+# cudnn
+
+
+@lowers(
+    *(cudnn.SpatialMaxPooling, cudnn.VolumetricMaxPooling),
+    *(cudnn.SpatialAveragePooling, cudnn.VolumetricAveragePooling),
+)
+def outrunning_pooling(m: Any, x: Traced) -> Any:
+    plain = nn.SpatialMaxPooling if isinstance(m, MaxPooling) else nn.SpatialAveragePooling
+    y = rule_of(plain)(m, x)
+    dropping, keeping = m._shapes(x.array)
+    widths = [(0, kept - left) for left, kept in zip(dropping, keeping, strict=True)]
+    return y if dropping == keeping else ops.pad(y, widths=widths, value=m._of_padding)
+
+
+@lowers(cudnn.SoftMax, cudnn.LogSoftMax)
+def softmax_over_sample(m: cudnn.SoftMax | cudnn.LogSoftMax, x: Traced) -> Any:
+    normalize = ops.softmax if isinstance(m, cudnn.SoftMax) else ops.log_softmax
+    return normalize(x.reshape(*m._rows("input", x.array).shape))
+
+
+# Images
+
+
+@lowers(SpatialSymmetricPadding, SpatialCircularPadding)
+def repeating_border(m: RepeatingBorder, x: Traced) -> Any:
+    rows, columns = m._sources(x.array)
+    return ops.take(ops.take(x, columns, axis=-1), rows, axis=-2)
+
+
+@lowers(InstanceNormalization)
+def instance_normalization(m: InstanceNormalization, x: Traced) -> Any:
+    return ops.instance_norm(batch(x, 4), m.weight, m.bias, eps=m.eps)
+
+
+@lowers(AdaptiveInstanceNormalization)
+def adaptive_normalization(m: AdaptiveInstanceNormalization, pair: list[Traced]) -> Any:
+    content, style = pair
+    if m.disabled:
+        return content
+    mean = ops.mean(style, axis=(-2, -1), keepdims=True)
+    variance = ops.mean(ops.square(style - mean), axis=(-2, -1), keepdims=True)
+    return ops.instance_norm(batch(content, 4), eps=m.eps) * ops.sqrt(variance) + mean
+
+
+@lowers(ConstAffine, SpatialConstDiagonal)
+def constant_affine(m: ConstAffine, x: Traced) -> Any:
+    """As a batch normalisation, so that it folds into a convolution."""
+    standard = np.zeros_like(m.a), np.ones_like(m.a)
+    samples = batch(x, x.ndim + x.ndim % 2)
+    return ops.batch_norm(samples, m.a, m.b, *standard, eps=0, fix_gamma=False)
+
+
+@lowers(InplaceClip01)
+def clip(m: InplaceClip01, x: Traced) -> Any:
+    return ops.hard_tanh(x, min_value=0, max_value=1)
+
+
+@lowers(ScaleTable)
+def scale(m: ScaleTable, pair: list[Traced]) -> Any:
+    return pair[0] * pair[1]
+
+
+@lowers(AuxiliaryLossTable)
+def main_output(m: AuxiliaryLossTable, input: Any) -> Any:
+    return input if m.train else input[m.i]
+
+
+@lowers(Inception, composite=True)
+def inception(m: Inception, x: Traced, scope: Scope) -> Any:
+    if m._array("input", arrays(x)).ndim != 3:
+        return scope.child(0, x)
+    return scope.child(0, batch(x, 4)).squeeze(0)
+
+
+@lowers(SharpMask, composite=True)
+def sharp_mask(m: SharpMask, x: Traced, scope: Scope) -> Any:
+    mask = scope.child(1, scope.child(0, x))
+    for index, position in enumerate(m.skpos, 2):
+        mask = scope.child(index, [scope.last_output(m.modules[0]._children()[position]), mask])
+    return mask
+
+
+# torch-rnn
+
+
+@lowers(LanguageModel, composite=True)
+def language_model(m: LanguageModel, x: Traced, scope: Scope) -> Any:
+    hollow = copy.copy(m)  # checks the tokens and resizes the views, and runs no layer
+    hollow.modules = [nn.Identity()]
+    hollow.updateOutput(arrays(x))
+    return scope.child(0, x)
+
+
+@lowers(LSTM, VanillaRNN, unless=lambda m: m.remember_states)
+def recurrence(m: Recurrence, input: Any) -> Any:
+    """Unroll the sequence. A state of None is all zeros."""
+    *given, sequence = input if is_table(input) else [input]
+    cell, hidden = [None, None, *given][-2:]
+    from_input, from_hidden = (part.T.copy() for part in np.split(m.weight, [m.input_dim]))
+    projected = ops.fully_connected(sequence, from_input, m.bias, flatten=False)
+    outputs = []
+    for gates in ops.split(projected, sections=sequence.shape[1], axis=1, squeeze_axis=True):
+        total = gates if hidden is None else gates + ops.fully_connected(hidden, from_hidden)
+        if isinstance(m, LSTM):
+            i, f, o, g = ops.split(total, sections=4, axis=1)
+            written = ops.sigmoid(i) * ops.tanh(g)
+            cell = written if cell is None else ops.sigmoid(f) * cell + written
+            hidden = ops.sigmoid(o) * ops.tanh(cell)
+        else:
+            hidden = ops.tanh(total)
+        outputs.append(hidden)
+    return ops.stack(*outputs, axis=1)
