@@ -8,6 +8,8 @@ from numbers import Real
 from pathlib import Path
 from typing import Any
 
+from thnn._files import append
+
 
 class Logger:
     """Writes tab-separated rows to a file, which it first empties, or else to standard output.
@@ -31,9 +33,8 @@ class Logger:
 
     def setNames(self, names: Iterable[str]) -> "Logger":
         """Write the heading, so that rows can be lists."""
-        self.names = list(names)
-        self.symbols = {position: [] for position in range(len(self.names))}
-        self._write(map(str, self.names))
+        self._write(map(str, names := list(names)))
+        self.names, self.symbols = names, {position: [] for position in range(len(names))}
         return self
 
     def add(self, symbols: Mapping[Any, float | str] | Iterable[float | str]) -> None:
@@ -50,8 +51,8 @@ class Logger:
             }
         cells = {name: cell(name, value) for name, value in row.items()}
         if not self.names:
+            self._write(map(str, row))
             self.names, self.symbols = list(row), {name: [] for name in row}
-            self._write(map(str, self.names))
         for name in row:
             if name not in self.names:
                 raise ValueError(f"Logger: there is no column {name!r}, only {self.names}")
@@ -79,8 +80,7 @@ class Logger:
         if self._path is None:
             print(line, flush=True)
             return
-        with self._path.open("a", encoding="utf-8") as file:
-            print(line, file=file)
+        append(self._path, f"{line}\n".encode())
 
 
 def cell(name: object, value: object) -> str:
