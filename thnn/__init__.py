@@ -57,7 +57,7 @@ try:
 except ValueError as error:
     # The command lives in this package, so it has no chance to report this itself.
     if "thnn" in map(os.path.basename, sys.orig_argv[-len(sys.argv) :][:1]):
-        sys.exit(f"thnn: {error}")
+        sys.exit(str(error))
     raise ImportError(error) from None
 
 default_generator = Generator()

@@ -1,5 +1,6 @@
 """`thnn run` on images."""
 
+import struct
 import sys
 from pathlib import Path
 
@@ -100,3 +101,21 @@ def test_what_is_no_image(command, pixels):
 def test_without_pillow(command, pixels, monkeypatch):
     monkeypatch.setitem(sys.modules, "PIL.Image", None)
     assert "pip install 'thnn[images]'" in command.error("run same.t7 x.png -o y.npy")
+
+
+def test_a_picture_of_unknown_range_is_refused(command, pixels):
+    Image.fromarray(pixels[0].astype(np.int32)).save("x.tiff")
+    assert "32-bit integers (mode I)" in command.error("run same.t7 x.tiff -o y.npy")
+
+
+def test_deep_gray_whose_zero_is_white(command, pixels):
+    deep = Image.fromarray(257 * pixels[0].astype(np.uint16))
+    deep.save("x.tiff", tiffinfo={ExifTags.Base.PhotometricInterpretation: 0})
+    assert_close(seen(command, "x.tiff --channels gray"), 1 - pixels[:1] / 255)
+
+
+def test_a_mistyped_tag_does_not_stop_a_turn(command, pixels):
+    half_turn, resolution_as_text = (274, 3, 1, b"\3"), (282, 2, 3, b"72")
+    tags = b"".join(struct.pack("<HHI4s", *tag) for tag in (half_turn, resolution_as_text))
+    Image.open("x.png").save("turned.png", exif=b"II*\0\x08\0\0\0\2\0" + tags + bytes(4))
+    assert_close(seen(command, "turned.png"), pixels[:, ::-1, ::-1] / 255)

@@ -26,7 +26,9 @@ FORMATS = {
     ".tiff": "TIFF",
     ".webp": "WEBP",
 }
-WHITE = {"F": 1, "I": 65535, "I;16": 65535, "I;16B": 65535}  # in the modes of more than 8 bits
+# Tags of TIFF and EXIF, and some of their values
+BITS, PHOTOMETRIC, ORIENTATION, SAMPLE_FORMAT = 258, 262, 274, 339
+WHITE_IS_ZERO, SIGNED = 0, 2
 QUALITY = 95
 
 
@@ -105,12 +107,13 @@ class Coding:
 
     def read(self, path: Path) -> Array:
         """Return an image as (planes, height, width)."""
-        image = upright(path)
-        white = WHITE.get(image.mode)
-        image = image.convert("F" if white else "L" if self.channels == "gray" else "RGB")
+        image, (black, white) = decoded(path)
+        is_deep = white != 255 or black != 0
+        image = image.convert("F" if is_deep else "L" if self.channels == "gray" else "RGB")
         if self.resize:
             image = image.resize(self.resize[::-1], pillow().Resampling.BILINEAR)
-        pixels = np.atleast_3d(np.asarray(image)).transpose(2, 0, 1) / (white or 255)
+        levels = np.atleast_3d(np.asarray(image, float)).transpose(2, 0, 1)
+        pixels = (levels - black) / (white - black)
         planes = 1 if self.channels == "gray" else 3
         pixels = np.broadcast_to(pixels, (planes, *pixels.shape[1:]))
         scale, mean, std = self.terms(planes)
@@ -142,14 +145,32 @@ def lossy_settings(path: Path) -> dict[str, int]:
     return {"quality": QUALITY} if FORMATS[path.suffix.lower()] in ("JPEG", "WEBP") else {}
 
 
-def upright(path: Path) -> Any:
-    """Return an image the way up that its camera was held."""
+def black_and_white(image: Any) -> tuple[int, int]:
+    """Return the range of the values that Pillow gives. It scales and inverts only up to 8 bits."""
+    tags = image.tag_v2 if image.format == "TIFF" else {}
+    bits, is_signed = tags.get(BITS, (16,))[0], SIGNED in tags.get(SAMPLE_FORMAT, ())
+    if is_signed or (image.mode == "I" and bits > 16):
+        kind = f"{'signed ' if is_signed else ''}{bits}-bit integers (mode {image.mode})"
+        raise CommandError(f"it holds {kind}, whose range is not known; save it with 8 or 16 bits")
+    if image.mode != "F" and not image.mode.startswith("I"):
+        return 0, 255
+    top = 1 if image.mode == "F" else 2**bits - 1
+    return (top, 0) if tags.get(PHOTOMETRIC) == WHITE_IS_ZERO else (0, top)
+
+
+def decoded(path: Path) -> tuple[Any, tuple[int, int]]:
+    """Return an image the way up that its camera was held, and its black and white."""
     module, operations = pillow(), optional("PIL.ImageOps", "images")
     with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
         try:
-            image = operations.exif_transpose(module.open(file, formats=[*{*FORMATS.values()}]))
-            return image.convert("RGBA") if image.mode == "P" else image
+            (image := module.open(file, formats=[*{*FORMATS.values()}])).load()
+            # Pillow would write the other tags anew, and fail on any of an unexpected type.
+            for tag in (exif := image.getexif()).keys() - {ORIENTATION}:
+                del exif[tag]
+            operations.exif_transpose(image, in_place=True)
+            plain = image.convert("RGBA") if image.mode == "P" else image
         except module.UnidentifiedImageError:
             raise CommandError("it is not an image") from None
         except Exception as error:  # each decoder has its own
             raise CommandError(f"it cannot be read: {error}") from error
+    return plain, black_and_white(image)
