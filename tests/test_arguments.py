@@ -164,3 +164,19 @@ def test_an_output_whose_elements_coincide_is_refused():
     with pytest.raises(ValueError, match="output"):
         backend.Abs_updateOutput(np.ones(3), output)
     assert not output.any()
+
+
+class OldProducer:
+    """Has DLPack as it was before versions, and so no mark for read-only memory."""
+
+    def __init__(self, array):
+        self.array, self.__dlpack_device__ = array, array.__dlpack_device__
+
+    def __dlpack__(self, stream=None):
+        return self.array.__dlpack__()
+
+
+def test_an_output_through_unversioned_dlpack():
+    output = np.zeros(3)
+    backend.Abs_updateOutput(-np.ones(3), OldProducer(output))
+    assert output.tolist() == [1, 1, 1]

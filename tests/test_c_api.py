@@ -88,3 +88,20 @@ def test_contract(contract, name):
 def test_teams_give_way_on_a_crowded_machine(tmp_path):
     compiler = [*words("CC", "cc"), f"-I{INCLUDE}", f"-I{ROOT / 'src_c'}"]
     assert output_of(build(compiler, ROOT / "tests/c/crowding.c", tmp_path)) == ""
+
+
+@pytest.mark.parametrize(
+    ("membership", "files"),
+    [
+        ("0::/a/b", {"a/cpu.max": "250000 100000", "a/b/cpu.max": "max 100000"}),
+        ("0::/a/b", {"cpu.max": "300000 100000"}),
+        ("4:cpu,cpuacct:/a/b", {"cpu/a/cpu.cfs_quota_us": "30", "cpu/a/cpu.cfs_period_us": "10"}),
+    ],
+)
+def test_the_quota_of_a_parent_cgroup_counts(tmp_path, membership, files):
+    for name, text in {"membership": membership, **files}.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text + "\n")
+    compiler = [*words("CC", "cc"), f"-I{INCLUDE}", f"-I{ROOT / 'src_c'}"]
+    program = build(compiler, ROOT / "tests/c/quota.c", tmp_path)
+    assert output_of(program, tmp_path / "membership", tmp_path) == "3"

@@ -139,6 +139,80 @@ print(os.wait()[1], thnn.get_num_threads())
     assert printed(code) == ["1", "True", "0", "4"]
 
 
+@with_openmp
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
+def test_a_child_that_first_imports_thnn_after_a_team_has_run():
+    code = """
+import ctypes, os, signal, numpy as np
+nothing = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(lambda _: None)
+ctypes.CDLL("libgomp.so.1").GOMP_parallel(nothing, None, 2, 0)
+if os.fork() == 0:
+    signal.alarm(60)
+    import thnn
+    x = np.zeros(1 << 21)
+    thnn.backend.Tanh_updateOutput(x, x)
+    os._exit(thnn.get_num_threads())
+print(os.waitstatus_to_exitcode(os.wait()[1]))
+"""
+    assert printed(code, OMP_NUM_THREADS="2") == ["1"]
+
+
+def test_planning_stalls_neither_a_ready_plan_nor_a_child():
+    code = """
+import os, signal, threading, numpy as np
+from thnn import nn, ops
+from thnn.nn._compile import _freeze
+signal.alarm(60)
+frozen, trace = nn.freeze(nn.Abs(), np.ones(1)), _freeze.trace
+planning, finish = threading.Event(), threading.Event()
+_freeze.trace = lambda *arguments: (planning.set(), finish.wait(), trace(*arguments))[2]
+threading.Thread(target=frozen, args=[np.ones(2)]).start()
+planning.wait()
+_freeze.trace = trace
+print(frozen(-np.ones(1)).sum(), flush=True)
+if os.fork() == 0:
+    signal.alarm(60)
+    os._exit(int(frozen(-np.ones(3)).sum()))
+print(os.waitstatus_to_exitcode(os.wait()[1]))
+finish.set()
+"""
+    assert printed(code) == ["1.0", "3"]
+
+
+def test_workers_round_as_their_caller_does():
+    code = """
+import ctypes, ctypes.util, platform, numpy as np, thnn
+x = np.random.default_rng(0).random(1 << 21)
+def squares(threads):
+    thnn.set_num_threads(threads)
+    thnn.backend.Square_updateOutput(x, y := np.empty_like(x))
+    return y
+nearest = squares(2)
+toward_zero = 0xC00000 if platform.machine() in ("aarch64", "arm64") else 0xC00
+ctypes.CDLL(ctypes.util.find_library("m")).fesetround(toward_zero)
+print(np.array_equal(squares(1), nearest), np.array_equal(squares(1), squares(2)))
+"""
+    assert printed(code) == ["False", "True"]
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_ctrl_c_ends_a_call_that_would_take_hours(threads):
+    code = f"""
+import os, signal, threading, numpy as np, thnn
+signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.alarm(60)
+thnn.set_num_threads({threads})
+a, c = np.broadcast_to(1.0, (1000, 1 << 27)), np.zeros((1000, 1000))
+threading.Timer(0.3, os.kill, [os.getpid(), signal.SIGINT]).start()
+try:
+    thnn.backend.Linear_updateOutput(a, c, a, None, None)
+except KeyboardInterrupt:
+    thnn.backend.Linear_updateOutput(a[:, :3], c, a[:, :3], None, None)
+    print((c == 3).all())
+"""
+    assert printed(code) == ["True"]
+
+
 @pytest.mark.skipif(not find_spec("torch"), reason="PyTorch is not installed")
 @pytest.mark.parametrize("order", ["torch, thnn", "thnn, torch"])
 def test_pytorch_shares_the_process(order):

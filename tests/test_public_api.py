@@ -30,7 +30,7 @@ def members(cls):
     found = set()
     for owner in (owner for owner in cls.__mro__ if owner.__module__.startswith("thnn")):
         for name, value in vars(owner).items():
-            if not name.startswith("_") and hasattr(value, "__get__"):
+            if not name.startswith("_") and hasattr(value, "__get__") and hasattr(cls, name):
                 found.add(name + spelled(getattr(cls, name)))
             elif inspect.isroutine(value) and hasattr(np.ndarray, name) and OPERATOR.match(name):
                 found.add(name)

@@ -10,7 +10,12 @@ from tests.support import ROOT
 
 # Each may use those before it. Those in one string stand side by side, and cannot use each other.
 PACKAGES = [
-    *("_typing _public _files", "dynamic", "backend _tree _windows _memory", "_arrays _digits"),
+    *(
+        "_typing _public _files _lock",
+        "dynamic",
+        "backend _tree _windows _memory",
+        "_arrays _sums _digits",
+    ),
     *("digits ops", "autograd", "static layers", "graph", "nn optim", "t7 onnx distributed"),
     *("cli", "__main__"),
 ]

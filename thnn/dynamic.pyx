@@ -13,7 +13,9 @@ cimport cython
 cimport numpy as cnp
 from cpython.buffer cimport PyObject_CheckBuffer, PyObject_GetBuffer
 from cpython.object cimport PyTypeObject
+from cpython.pycapsule cimport PyCapsule_GetPointer, PyCapsule_IsValid
 from cpython.ref cimport PyObject, _Py_REFCNT
+from libc.stdint cimport uint32_t, uint64_t
 
 cnp.import_array()
 
@@ -22,8 +24,24 @@ __all__ = ["Tensor"]
 cdef tuple DTYPES = (np.dtype(np.float32), np.dtype(np.float64), np.dtype(np.int64))
 cdef int ALIGNMENT = 64
 
-# Older versions mark every array that they take through DLPack as read-only.
-cdef bint DLPACK_LOSES_WRITABILITY = np.lib.NumpyVersion(np.__version__) < "2.2.5"
+
+# The start of DLPack's DLManagedTensorVersioned.
+ctypedef struct VersionedTensor:
+    uint32_t major, minor
+    void *manager
+    void *deleter
+    uint64_t flags
+
+
+cdef bint is_marked_read_only(producer) except -1:
+    """Only the versioned protocol has the mark. NumPy takes all else for read-only, too."""
+    try:
+        capsule = producer.__dlpack__(max_version=(1, 0))
+    except TypeError:
+        return False
+    if not PyCapsule_IsValid(capsule, "dltensor_versioned"):
+        return False
+    return (<VersionedTensor *>PyCapsule_GetPointer(capsule, "dltensor_versioned")).flags & 1
 
 
 cdef cnp.ndarray view_of(source):
@@ -39,7 +57,7 @@ cdef cnp.ndarray view_of(source):
     if not hasattr(source, "__dlpack__"):
         return None
     cdef cnp.ndarray view = np.from_dlpack(source)
-    if DLPACK_LOSES_WRITABILITY:
+    if not cnp.PyArray_ISWRITEABLE(view) and not is_marked_read_only(source):
         cnp.PyArray_ENABLEFLAGS(view, cnp.NPY_ARRAY_WRITEABLE)
     return view
 

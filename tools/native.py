@@ -31,7 +31,7 @@ FOLDER_FLAGS = {
 PLAINLY_OPTIMISED = {
     *("activation", "criterion", "softmax", "map", "normalization", "grid_sample"),
     *("gemm", "dot_block", "convolution", "direct_forward", "packed", "panels", "spread"),
-    *("cells", "filters", "tiles", "forward", "weights", "recurrent", "index_linear"),
+    *("cells", "filters", "tiles", "forward", "weights", "recurrent", "index_linear", "long_sum"),
 }
 # On x86 GCC leaves each vector's polynomial in one long chain, and the CPU cannot look far enough
 # ahead to overlap them. Across blocks it would hoist prefetches that streaming stores must not get.

@@ -1,9 +1,9 @@
 #include "core/parallel.h"
 
 #ifdef _OPENMP
+#include <fenv.h>
 #include <omp.h>
 #include <stdatomic.h>
-#include <time.h>
 
 #include "core/crowding.h"
 #include "core/threads.h"
@@ -31,30 +31,68 @@ thnn_status team_form(team *t, int workers, int64_t scratch_bytes)
     const int64_t pitch = round_up(scratch_bytes, CACHE_LINE) + (SANITIZED ? GUARD_BYTES : 0);
     *t = (team){.workers = workers, .scratch_bytes = pitch};
     TAKE_SCRATCH(t->scratch, capped_product(workers, pitch));
-    for (int worker = 0; SANITIZED && worker < workers; worker++)
-        poison(t->scratch + worker * pitch + scratch_bytes, pitch - scratch_bytes);
+    for (int number = 0; SANITIZED && number < workers; number++)
+        poison(t->scratch + number * pitch + scratch_bytes, pitch - scratch_bytes);
     return THNN_OK;
+}
+
+typedef struct {
+    task *run;
+    const void *context;
+    void *scratch;
+    int64_t piece; /* how many items to do before looking out for Ctrl-C */
+} worker;
+
+static worker new_worker(task *run, const void *context, void *scratch, int64_t items)
+{
+    return (worker){run, context, scratch, is_watched ? ceil_div(items, 512) : items};
+}
+
+/* Pieces grow until they take a noticeable time, so a short step is cut only thrice. */
+static void work_on(worker *w, int64_t begin, int64_t end)
+{
+    enum { BRIEF = 10 * 1000 * 1000, GROWTH = 16 };
+    while (end - begin > w->piece && !interrupted()) {
+        const int64_t start = nanoseconds();
+        w->run(w->context, begin, begin + w->piece, w->scratch);
+        begin += w->piece;
+        if (nanoseconds() - start < BRIEF)
+            w->piece *= GROWTH;
+    }
+    if (begin < end && !interrupted())
+        w->run(w->context, begin, end, w->scratch);
 }
 
 #ifdef _OPENMP
 /* Takes ever smaller shares of what is left, so that a slow core holds nobody up for long. */
-static void run_on_demand(atomic_llong *next, int64_t items, int64_t workers, task *run,
-                          const void *context, void *scratch)
+static void work_on_demand(worker *w, atomic_llong *next, int64_t items, int64_t workers)
 {
     for (;;) {
         const int64_t count = max64((items - *next) / (2 * workers), 1);
         const int64_t begin = atomic_fetch_add(next, count);
         if (begin >= items)
             return;
-        run(context, begin, min64(begin + count, items), scratch);
+        work_on(w, begin, min64(begin + count, items));
     }
 }
 
-static int64_t nanoseconds(void)
+/* What a thread takes over from the one that it works for. Rounding and the flushing of subnormals
+ * belong to a thread, and would otherwise make bits depend on who computes them. */
+typedef struct {
+    fenv_t arithmetic;
+    bool is_watched;
+} thread_mode;
+
+static void save_mode(thread_mode *mode)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
+    fegetenv(&mode->arithmetic);
+    mode->is_watched = is_watched;
+}
+
+static void enter_mode(const thread_mode *mode)
+{
+    fesetenv(&mode->arithmetic);
+    is_watched = mode->is_watched;
 }
 
 /* Returns false, having done nothing, while the cores seem to be taken. */
@@ -67,16 +105,26 @@ static bool run_together(const team *t, int64_t items, task *run, const void *co
         return false;
 
     atomic_llong next = 0, busy = 0;
+    thread_mode callers;
+    save_mode(&callers);
 #pragma omp parallel num_threads((int)min64(t->workers, items))
     {
         const int64_t arrival = timed ? nanoseconds() : 0;
         /* The runtime may grant fewer threads than were asked for. */
-        const int64_t workers = omp_get_num_threads(), worker = omp_get_thread_num();
-        void *scratch = t->scratch ? t->scratch + worker * t->scratch_bytes : NULL;
+        const int64_t workers = omp_get_num_threads(), number = omp_get_thread_num();
+        thread_mode own; /* other libraries use these threads too */
+        if (number > 0) {
+            save_mode(&own);
+            enter_mode(&callers);
+        }
+        void *scratch = t->scratch ? t->scratch + number * t->scratch_bytes : NULL;
+        worker w = new_worker(run, context, scratch, items);
         if (t->on_demand && items > 2 * workers)
-            run_on_demand(&next, items, workers, run, context, scratch);
+            work_on_demand(&w, &next, items, workers);
         else
-            run(context, items * worker / workers, items * (worker + 1) / workers, scratch);
+            work_on(&w, items * number / workers, items * (number + 1) / workers);
+        if (number > 0)
+            enter_mode(&own);
         if (timed)
             busy += nanoseconds() - arrival;
     }
@@ -92,8 +140,8 @@ void team_run(const team *t, int64_t items, task *run, const void *context)
     if (t->workers > 1 && items > 1 && run_together(t, items, run, context))
         return;
 #endif
-    if (items > 0)
-        run(context, 0, items, t->scratch);
+    worker alone = new_worker(run, context, t->scratch, items);
+    work_on(&alone, 0, items);
 }
 
 void parallel_for(int64_t items, double cycles_each, task *run, const void *context)
@@ -111,4 +159,12 @@ thnn_status parallel_for_with_scratch(int64_t items, double cycles_each, int64_t
     TRY(team_form(&t, (int)min64(workers_for((double)items * cycles_each), items), scratch_bytes));
     team_run(&t, items, run, context);
     return THNN_OK;
+}
+
+void parallel_for_to_the_end(int64_t items, double cycles_each, task *run, const void *context)
+{
+    const bool watched = is_watched;
+    is_watched = false;
+    parallel_for(items, cycles_each, run, context);
+    is_watched = watched;
 }

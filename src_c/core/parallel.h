@@ -2,9 +2,13 @@
  *
  * Results must have the same bits on any number of threads. A task may therefore be handed any
  * range of items, and what it computes for an item must not depend on that range. To sum across
- * items, cut them by shape alone, keep a partial sum for each, and add those in order. */
+ * items, cut them by shape alone, keep a partial sum for each, and add those in order.
+ *
+ * After Ctrl-C, items may be left undone. A task whose one item can take seconds asks
+ * `interrupted` itself. */
 #pragma once
 
+#include "core/interrupt.h"
 #include "core/scratch.h"
 
 /* Does items `begin` to `end - 1`, never an empty range. `scratch` is the worker's own. */
@@ -33,3 +37,6 @@ void team_run(const team *t, int64_t items, task *run, const void *context);
 void parallel_for(int64_t items, double cycles_each, task *run, const void *context);
 thnn_status parallel_for_with_scratch(int64_t items, double cycles_each, int64_t scratch_bytes,
                                       task *run, const void *context) MUST_USE;
+
+/* For a step on which the safety of later ones rests, such as a check of indices. */
+void parallel_for_to_the_end(int64_t items, double cycles_each, task *run, const void *context);

@@ -1,3 +1,4 @@
+#define _GNU_SOURCE /* for dl_iterate_phdr */
 #include "core/threads.h"
 
 #include <inttypes.h>
@@ -22,40 +23,52 @@ bool thread_count_is_chosen(void) { return chosen != 0; }
 
 #include <omp.h>
 #include <pthread.h>
-#include <stdio.h>
 #include <stdlib.h>
+
+#include "core/quota.h"
 
 static int quota = THNN_MAX_THREADS;
 static bool forked;
 
-/* Reads up to two numbers from a file. Those that are absent, or "max", stay as they were. */
-static void read_numbers(const char *path, int64_t *first, int64_t *second)
-{
-    FILE *file = fopen(path, "r");
-    if (!file)
-        return;
-    UNUSED const int found = fscanf(file, "%" SCNd64 " %" SCNd64, first, second);
-    fclose(file);
-}
-
-/* OpenMP counts the cores that the process may run on, but not a container's share of them. */
-static int cgroup_quota(void)
-{
-    int64_t allowed = 0, period = 0, ignored;
-    read_numbers("/sys/fs/cgroup/cpu/cpu.cfs_quota_us", &allowed, &ignored);
-    read_numbers("/sys/fs/cgroup/cpu/cpu.cfs_period_us", &period, &ignored);
-    read_numbers("/sys/fs/cgroup/cpu.max", &allowed, &period);
-    return allowed > 0 && period > 0 ? (int)min64(ceil_div(allowed, period), THNN_MAX_THREADS)
-                                     : THNN_MAX_THREADS;
-}
-
 /* The child inherits libgomp's record of a team but not its threads, and would wait for ever. */
 static void note_fork(void) { forked = true; }
+
+#ifdef __linux__
+#include <link.h>
+
+/* Libraries are listed in the order in which they were loaded. */
+static int which_came_first(struct dl_phdr_info *library, UNUSED size_t size, UNUSED void *data)
+{
+    return strstr(library->dlpi_name, "/libgomp")   ? 1
+           : strstr(library->dlpi_name, "/libthnn") ? -1
+                                                    : 0;
+}
+
+/* Whether this process was forked before it loaded thnn, and may have inherited a team that another
+ * library, such as PyTorch, had started. */
+static bool missed_a_fork(void)
+{
+    enum { FORKED_WITHOUT_EXEC = 0x40 };
+    unsigned flags = 0;
+    char line[256] = "";
+    FILE *file = fopen("/proc/self/stat", "r");
+    if (!file)
+        return false;
+    const char *after_name = fgets(line, sizeof line, file) ? strrchr(line, ')') : NULL;
+    fclose(file);
+    if (after_name)
+        sscanf(after_name, ") %*c %*d %*d %*d %*d %*d %u", &flags);
+    return flags & FORKED_WITHOUT_EXEC && dl_iterate_phdr(which_came_first, NULL) > 0;
+}
+#else
+static bool missed_a_fork(void) { return false; }
+#endif
 
 __attribute__((constructor)) static void read_environment(void)
 {
     if (!getenv("OMP_NUM_THREADS"))
-        quota = cgroup_quota();
+        quota = cgroup_quota("/proc/self/cgroup", "/sys/fs/cgroup");
+    forked = missed_a_fork();
     pthread_atfork(NULL, NULL, note_fork);
 }
 

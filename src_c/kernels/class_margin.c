@@ -1,6 +1,6 @@
 #include "kernels/class_margin.h"
 
-#include "simd/simd.h"
+#include "kernels/long_sum.h"
 
 typedef struct {
     int64_t classes, targets; /* in a row */
@@ -45,6 +45,8 @@ INLINE vec violations(const job *j, int64_t row, int64_t target, int64_t first)
     return vkeep(rivals & mask_below(left), vmax(vzero(), excess));
 }
 
+INLINE bool ends_chain(int64_t first) { return (first + LANES) % (LONGEST_CHAIN * LANES) == 0; }
+
 static void mark_targets(const job *j, int64_t row)
 {
     real *is_target = j->is_target + row * j->classes;
@@ -65,12 +67,14 @@ static tally forward_task(const void *context, int64_t begin, int64_t end)
         const int64_t *target = j.target + row * j.targets;
         double loss = 0;
         for (int64_t t = 0; t < j.targets && target[t] >= 0; t++) {
-            vec terms = vzero();
+            vec terms = vzero(), carried = vzero();
             for (int64_t k = 0; k < j.classes; k += LANES) {
                 const vec z = violations(&j, row, target[t], k);
                 terms += j.squared ? z * z : z;
+                if (ends_chain(k))
+                    carry_over(&carried, &terms);
             }
-            loss += vsum(terms) * (j.weights ? j.weights[target[t]] : 1);
+            loss += vsum(carried + terms) * (j.weights ? j.weights[target[t]] : 1);
         }
         loss /= (double)j.classes;
         if (j.result)
@@ -99,15 +103,17 @@ static void backward_task(const void *context, int64_t begin, int64_t end, UNUSE
         for (int64_t t = 0; t < j.targets && target[t] >= 0; t++) {
             const real step =
                 j.scale * j.dy[row * j.dy_step] * (j.weights ? j.weights[target[t]] : 1);
-            vec pushes = vzero();
+            vec pushes = vzero(), carried = vzero();
             for (int64_t k = 0; k < j.classes; k += LANES) {
                 const vec z = violations(&j, row, target[t], k);
                 const vec slope = j.squared ? z + z : vselect(vgt(z, vzero()), vsplat(1), z);
                 const vec before = t ? vload_upto(dx + k, j.classes - k) : vzero();
                 vstore_upto(dx + k, vfma(slope, vsplat(step), before), j.classes - k);
                 pushes += slope;
+                if (ends_chain(k))
+                    carry_over(&carried, &pushes);
             }
-            dx[target[t]] = (j.is_target ? dx[target[t]] : 0) - step * vsum(pushes);
+            dx[target[t]] = (j.is_target ? dx[target[t]] : 0) - step * vsum(carried + pushes);
         }
     }
 }

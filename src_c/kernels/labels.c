@@ -26,8 +26,8 @@ tally KERNEL(parallel_tally)(int64_t items, double cycles_each, tally_task *run,
     const int64_t chunk =
         max64(ceil_div(items, MAX_CHUNKS), 1 + (int64_t)(CHUNK_CYCLES / cycles_each));
     const int64_t chunks = ceil_div(items, chunk);
-    parallel_for(chunks, cycles_each * (double)chunk, chunk_task,
-                 &(tally_job){run, context, items, chunk, sums});
+    parallel_for_to_the_end(chunks, cycles_each * (double)chunk, chunk_task,
+                            &(tally_job){run, context, items, chunk, sums});
     for (int64_t i = 0; i < chunks; i++) {
         total.loss += sums[i].loss;
         total.weight += sums[i].weight;

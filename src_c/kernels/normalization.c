@@ -123,10 +123,76 @@ static void find_moments(const block *b, const real *x, real *center, moments *f
     }
 }
 
-static void train_statistics(const job *j, const block *b, int64_t first, channel_map *m,
-                             moments *found)
+/* Beyond this deviation, a square or its inverse would leave the range of `real`. */
+#define LARGE_DEVIATION (sizeof(real) == 4 ? 0x1p50 : 0x1p450)
+
+static bool has_large_variance(const block *b, const moments *found)
 {
-    find_moments(b, j->x + first * b->plane, m->center, found);
+    int64_t large = 0;
+    for (int64_t c = 0; c < b->channels; c++)
+        large += !(found->weighted[c] < LARGE_DEVIATION * LARGE_DEVIATION);
+    return large > 0;
+}
+
+/* The passes of training on one channel whose values are too large for the vector code. */
+
+typedef long double wide;
+
+/* Visits the offset `at` of each element of channel `c`. */
+#define FOR_CHANNEL(j, c, at) \
+    for (int64_t row = 0; row < (j)->full.rows; row++) \
+        for (int64_t at = row * (j)->full.row_step + (c) * (j)->full.plane, \
+                     end = at + (j)->full.plane; \
+             at < end; at++)
+
+static void train_widely(const job *j, int64_t c)
+{
+    const wide count = (wide)(j->full.rows * j->full.plane), momentum = j->momentum;
+    const wide first = j->x[c * j->full.plane];
+    wide offset = 0, squares = 0;
+    FOR_CHANNEL(j, c, at)
+        offset += j->x[at] - first;
+    const wide mean = first + offset / count;
+    FOR_CHANNEL(j, c, at)
+        squares += (j->x[at] - mean) * (j->x[at] - mean);
+    const wide deviation = sqrtl(squares / count + j->eps);
+    const wide inverse = deviation == 0 ? 0 : 1 / deviation;
+    const wide slope = inverse * (j->weight ? j->weight[c] : 1), shift = j->bias ? j->bias[c] : 0;
+    FOR_CHANNEL(j, c, at)
+        j->result[at] = (real)((j->x[at] - mean) * slope + shift);
+
+    j->save_mean[c] = (real)mean;
+    j->save_std[c] = (real)inverse;
+    if (j->running_mean)
+        j->running_mean[c] = (real)((1 - momentum) * j->running_mean[c] + momentum * mean);
+    if (j->running_var)
+        j->running_var[c] =
+            (real)((1 - momentum) * j->running_var[c] + momentum * squares / (count - 1));
+}
+
+static void pull_back_widely(const job *j, int64_t c, wide mean, wide inverse)
+{
+    wide plain = 0, weighted = 0;
+    FOR_CHANNEL(j, c, at) {
+        plain += j->dy[at];
+        weighted += j->dy[at] * (j->x[at] - mean) * inverse;
+    }
+    if (j->grad_weight)
+        j->grad_weight[c] += (real)(j->scale * weighted);
+    if (j->grad_bias)
+        j->grad_bias[c] += (real)(j->scale * plain);
+    const wide count = (wide)(j->full.rows * j->full.plane);
+    const wide gain = inverse * (j->weight ? j->weight[c] : 1);
+    if (j->result)
+        FOR_CHANNEL(j, c, at) {
+            const wide projection = (plain + (j->x[at] - mean) * inverse * weighted) / count;
+            j->result[at] = (real)((j->dy[at] - projection) * gain);
+        }
+}
+
+static void train_statistics(const job *j, const block *b, int64_t first, channel_map *m,
+                             const moments *found)
+{
     const double count = (double)(b->rows * b->plane), momentum = j->momentum, eps = j->eps;
     const double *offset = found->plain, *variance = found->weighted;
     const int64_t n = b->channels;
@@ -160,10 +226,17 @@ static void forward_task(const void *context, int64_t begin, int64_t end, UNUSED
     for (int64_t i = begin; i < end; i++) {
         const int64_t first = i * j.full.channels, at = first * j.full.plane;
         const block b = block_from(&j, first);
-        if (j.train)
+        if (j.train) {
+            find_moments(&b, j.x + at, m.center, &found);
+            if (has_large_variance(&b, &found)) {
+                for (int64_t c = 0; c < b.channels; c++)
+                    train_widely(&j, first + c);
+                continue;
+            }
             train_statistics(&j, &b, first, &m, &found);
-        else
+        } else {
             load_statistics(&j, first, b.channels, &m);
+        }
         for (int64_t c = 0; c < b.channels; c++) {
             m.slope[c] *= j.weight ? j.weight[first + c] : 1;
             m.shift[c] = j.bias ? j.bias[first + c] : 0;
@@ -226,6 +299,14 @@ static void rescale(const block *b, const real *dy, channel_map *m, real *dx)
     block_map(b, dy, NULL, m, dx);
 }
 
+static bool has_large_deviation(const block *b, const real *inverses)
+{
+    int64_t large = 0;
+    for (int64_t c = 0; c < b->channels; c++)
+        large += (inverses[c] > 0) & (inverses[c] < (real)(1 / LARGE_DEVIATION));
+    return large > 0;
+}
+
 static void backward_task(const void *context, int64_t begin, int64_t end, UNUSED void *scratch)
 {
     const job j = *(const job *)context;
@@ -235,6 +316,11 @@ static void backward_task(const void *context, int64_t begin, int64_t end, UNUSE
         const int64_t first = i * j.full.channels, at = first * j.full.plane;
         const block b = block_from(&j, first);
         load_statistics(&j, first, b.channels, &m);
+        if (j.train && has_large_deviation(&b, m.slope)) {
+            for (int64_t c = 0; c < b.channels; c++)
+                pull_back_widely(&j, first + c, m.center[c], m.slope[c]);
+            continue;
+        }
         if (needs_sums(&j)) {
             block_sums(&b, j.x + at, j.dy + at, m.center, &sums);
             add_parameter_gradients(&j, first, b.channels, m.slope, &sums);

@@ -2,6 +2,7 @@
  * its total and for its results. */
 #pragma once
 
+#include "kernels/long_sum.h"
 #include "kernels/softmax.h"
 #include "simd/vmath.h"
 
@@ -110,21 +111,14 @@ INLINE vec visit_line(sweep s, bundle b, int64_t line, int64_t first, int64_t co
     return rest ? combine(s, whole, visit(s, b, at + count - rest, rest)) : whole;
 }
 
-/* Moves a partial sum to the total, but for the part that rounding would lose. */
-INLINE void carry_over(vec *total, vec *partial)
-{
-    const vec sum = *total + *partial, lost = *partial - (sum - *total);
-    *total = sum;
-    *partial = vkeep(mask_not(visnan(lost)), lost);
-}
-
 /* Leaves each line's peak or total in `found`. */
 INLINE void sweep_lines(softmax_pass pass, stage stage, bundle b, const vec *peaks,
                         const vec *factors, vec *found)
 {
     /* Sums go by blocks, so that long lines do not drift. Columns advance a few classes at a
      * time, so that memory is read in a few long streams. */
-    const int64_t block = b.kind == ROWS ? 256 * LANES : 256, run = b.kind == COLUMNS ? 2 : block;
+    const int64_t block = LONGEST_CHAIN * (b.kind == ROWS ? LANES : 1);
+    const int64_t run = b.kind == COLUMNS ? 2 : block;
     sweep s = {.pass = pass, .stage = stage};
     vec carried[MAX_LINES];
     int64_t k = 0;

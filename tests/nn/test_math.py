@@ -9,6 +9,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import thnn
+from tests.support import assert_close, assert_gradient, signed
 from thnn import nn, t7
 
 
@@ -225,3 +226,10 @@ def test_index_linear_saves_pending_keys_counted_from_one(tmp_path):
     renamed = (tmp_path / "layer.t7").read_bytes().replace(b"IndexLinear", b"UnknownName")
     (tmp_path / "layer.t7").write_bytes(renamed)
     assert_array_equal(t7.load(tmp_path / "layer.t7").running["keys"], [[2]])
+
+
+def test_layer_normalization_takes_the_last_of_any_axes():
+    module, x, dy = nn.LayerNormalization(4, eps=0), signed(0, 2, 3, 4), signed(1, 2, 3, 4)
+    expected = (x - x.mean(-1, keepdims=True)) / x.std(-1, keepdims=True)
+    assert_close(module.forward(x), expected)
+    assert_gradient(module.forward, x, module.backward(x, dy), dy)

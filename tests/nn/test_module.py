@@ -283,3 +283,11 @@ def test_the_manuals_example(capsys):
     page = (ROOT / "docs/nn.md").read_text(encoding="utf-8")
     exec(page.partition("```python")[2].partition("```")[0], {})
     assert capsys.readouterr().out == "[0 1 1 0]\n"
+
+
+def test_what_is_absent_says_what_to_use():
+    assert not hasattr(nn.Tanh(), "cuda")
+    with pytest.raises(AttributeError, match=r"call float\(\)"):
+        nn.Tanh().cuda()
+    with pytest.raises(AttributeError, match=r"is thnn\.t7\.legacy\.InstanceNormalization"):
+        nn.InstanceNormalization(3)

@@ -32,7 +32,7 @@ def test_layers(case):
 
 def test_only_noise_has_no_rule():
     legacy = {cls for cls in BY_CLASS if cls.__module__.startswith("thnn.t7")}
-    assert {cls.__name__ for cls in legacy - RULES.keys()} == {"GenNoise", "NoiseFill"}
+    assert {cls.__name__ for cls in legacy - RULES.keys()} == {"GenNoise"}
 
 
 def chain(*layers):
@@ -74,3 +74,7 @@ def test_sharpmask_reads_inner_outputs_as_later_layers_left_them():
     assert_lowered(model, x)
     model.trunk.updateOutput = model.trunk.updateOutput  # which makes it opaque
     assert_same(nn.freeze(model, x)(x), model.forward(x), 1e-10)
+
+
+def test_a_noise_fill_without_noise_is_lowered():
+    assert_lowered(load_stored("nn.NoiseFill", num_noise_channels=0), signed(0, 2, 3, 4, 4))

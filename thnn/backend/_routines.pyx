@@ -4,13 +4,16 @@
 The C library makes every check that it can. Here are only those that need Python to see.
 """
 
+import _signal  # the module signal takes a microsecond to name a handler
 import operator
 import sys
+import threading
 
 import numpy as np
 
 cimport cython
 cimport numpy as cnp
+from cpython.exc cimport PyErr_CheckSignals
 from cpython.float cimport PyFloat_AsDouble
 from cpython.long cimport PyLong_AsLongLongAndOverflow
 from cpython.pystate cimport PyThreadState
@@ -44,10 +47,19 @@ cdef extern from "Python.h":
     int PyModule_AddFunctions(object module, void *functions) except -1
 
 
+cdef extern from *:
+    """
+    THNN_API void thnn_private_watch(bool on);
+    """
+    void thnn_private_watch(cbool on)
+
+
 cdef enum:
     MAX_TENSORS = 12
     # Handing the GIL over takes longer than a call on this many elements in all.
     FEW_ELEMENTS = 2048
+    # From here on, the system calls that watch for Ctrl-C cost under a hundredth of a call.
+    MANY_ELEMENTS = 1 << 19
 
 
 ctypedef struct Call:
@@ -268,6 +280,12 @@ cdef int put_in_order(
     return 0
 
 
+cdef bint ctrl_c_would_raise() except -1:
+    """A call must finish if the program has a handler of its own, and may go on afterwards."""
+    usual = _signal.getsignal(_signal.SIGINT) is _signal.default_int_handler
+    return usual and threading.current_thread() is threading.main_thread()
+
+
 cdef invoke "invoke"(
     const table.routine *routine, PyObject **given, Py_ssize_t count, PyObject *names
 ):
@@ -288,10 +306,16 @@ cdef invoke "invoke"(
             held = owner, held
 
     brief = call.needs_gil or call.elements <= FEW_ELEMENTS
+    cdef bint watched = call.elements >= MANY_ELEMENTS and ctrl_c_would_raise()
+    if watched:
+        thnn_private_watch(True)
     cdef PyThreadState *thread = NULL if brief else PyEval_SaveThread()
     cdef thnn_status status = routine.call(arguments)
     if thread:
         PyEval_RestoreThread(thread)
+    if watched:
+        thnn_private_watch(False)
+        PyErr_CheckSignals()
     if status != THNN_OK:
         check(status)
 

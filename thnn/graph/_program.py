@@ -1,7 +1,6 @@
 """Programs: graphs of symbols together with their parameters and memory."""
 
 import os
-import threading
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -10,6 +9,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from thnn import ops
 from thnn._files import write_npz
+from thnn._lock import Lock
 from thnn._memory import converted
 from thnn._typing import Array, Shape
 from thnn.graph._arena import Arena
@@ -87,7 +87,7 @@ class Program:
         # A forward pass that can be repeated keeps nothing for `backward` until that is called.
         self._recording = not all(map(is_repeatable, graph.steps))
         self._forwarded = False
-        self._lock = threading.Lock()
+        self._lock = Lock()
 
     @property
     def parameters(self) -> dict[str, Array]:
@@ -146,7 +146,7 @@ class Program:
             if not given[name].flags.writeable or given[name].dtype.kind != "f":
                 raise ValueError(f"{name} is updated in training, expected writable floats")
 
-        with self._lock:
+        with self._lock():
             self._forwarded = False
             for name, array in given.items():
                 self._inputs[name][...] = array
@@ -168,12 +168,13 @@ class Program:
         output out. The parameters must not have changed since `forward`.
         """
         seeds = self._seeds(grad_output)
-        with self._lock:
+        with self._lock():
             if not self._forwarded:
                 raise RuntimeError("backward: call forward first")
             if not self._recording:
-                self._recording, self._arena = True, Arena()
+                self._arena = Arena()
                 self._differentiator.forward(self._arguments)
+                self._recording = True
             return self._differentiator.backward(seeds)
 
     def _seeds(self, grad_output: Any) -> list[Array | None]:
@@ -191,7 +192,7 @@ class Program:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the parameters and the state to an `.npz` file, by name."""
-        with self._lock:
+        with self._lock():
             write_npz(path, self._parameters | self._state)
 
     def load(self, path: str | os.PathLike[str], *, strict: bool = True) -> None:
@@ -210,7 +211,7 @@ class Program:
             for name, array in own.items()
             if name in found
         }
-        with self._lock:
+        with self._lock():
             for name, array in common.items():
                 own[name][...] = array
 

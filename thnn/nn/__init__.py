@@ -5,6 +5,7 @@ is never changed by a later call, unless a module was built to work in place.
 """
 
 import types as _types
+import typing as _typing
 
 from thnn import _public
 from thnn.nn import _core
@@ -15,6 +16,9 @@ from thnn.nn._core import *
 from thnn.nn._criterions import *
 from thnn.nn._layers import *
 from thnn.nn._training import *
+
+if not _typing.TYPE_CHECKING:  # or any misspelt name would pass the check
+    from thnn.nn._core._absent import absent_class as __getattr__  # noqa: F401
 
 _public.publish(__name__)
 _public.formerly("thnn.nn._node", Node=_core.Node)

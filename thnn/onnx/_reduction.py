@@ -6,7 +6,7 @@ from functools import partial
 from thnn import ops
 from thnn.onnx._net import Net, Tensor, Term
 from thnn.onnx._registry import translates
-from thnn.ops._inner import Integers, distinct_axes
+from thnn.ops._inner import Integers, distinct_axes, norm
 
 
 def reduce(kind: str, net: Net, x: Tensor, *, axis: Integers | None, keepdims: bool) -> Term:
@@ -17,6 +17,14 @@ translates(ops.sum)(partial(reduce, "ReduceSum"))
 translates(ops.mean)(partial(reduce, "ReduceMean"))
 translates(ops.min)(partial(reduce, "ReduceMin"))
 translates(ops.max)(partial(reduce, "ReduceMax"))
+
+
+@translates(norm)
+def p_norm(net: Net, x: Tensor, *, p: float, axis: int, eps: float) -> Term:
+    powers = net("Mul", x, x) if p == 2 else net("Pow", net("Abs", x), float(p))
+    total = net.reduce("ReduceSum", powers, [axis % len(x.shape)], keepdims=True)
+    total = net("Add", total, float(eps)) if eps else total
+    return net("Sqrt", total) if p == 2 else net("Pow", total, 1 / p)
 
 
 @translates(ops.argmax)

@@ -7,8 +7,10 @@ from thnn.ops._op import Backward, Interceptor, Op, Result, Wrapper, as_operand
 from thnn.ops._operators import Operators
 from thnn.ops._padding import Widths, for_all_axes
 from thnn.ops._pooling import overpadded, pooling_arguments, pooling_windows
+from thnn.ops._reduction import norm
 from thnn.ops._routine import fill, outline
 from thnn.ops._rules import Integers, distinct_axes, integers, one_axis, replace_axis
+from thnn.ops._sample_normalization import lrn_gradient, lrn_output, lrn_scale
 from thnn.ops._settings import per_axis, require, require_counts, spatial_rank
 from thnn.ops._shape import permutation, section_lengths
 from thnn.ops._unpooling import dilated_windows, window_settings
@@ -32,6 +34,10 @@ __all__ = [
     "for_all_axes",
     "integers",
     "is_basic",
+    "lrn_gradient",
+    "lrn_output",
+    "lrn_scale",
+    "norm",
     "one_axis",
     "outline",
     "overhang",

@@ -8,6 +8,7 @@ import numpy as np
 
 from thnn import backend
 from thnn._memory import empty_like, mask, zeros
+from thnn._sums import summed
 from thnn._typing import Array, Shape
 from thnn.ops._arithmetic import apply
 from thnn.ops._op import Result, op
@@ -138,7 +139,7 @@ def loss_cross_entropy(pred: Array, target: Array) -> Result:
         dx *= -dy
         return dx
 
-    return np.asarray(-weigh(target, logs).sum()), lambda dy: (
+    return np.asarray(-summed(weigh(target, logs)).reshape(())), lambda dy: (
         lambda: to_pred(dy),
         lambda: np.multiply(logs, -dy, out=empty_like(logs)),
     )
@@ -156,7 +157,7 @@ def loss_softmax_cross_entropy(logits: Array, target: Array) -> Result:
     def backward(dy: Array) -> tuple[Array, None]:
         return to_logits(np.multiply(target, -dy, out=empty_like(target))), None
 
-    return np.asarray(-weigh(target, logs).sum()), backward
+    return np.asarray(-summed(weigh(target, logs)).reshape(())), backward
 
 
 def per_sample_shape(losses: Shape, weight: Shape | None) -> Shape:
@@ -193,7 +194,7 @@ def per_sample(
             lambda: unbroadcast(apply(np.multiply, spread, losses), np.shape(weight)),
         )
 
-    return weighted.sum(inner) / count, backward
+    return summed(weighted, inner, mean=count > 1).reshape(len(weighted)), backward
 
 
 def sigmoid_bce_shape(pred: Shape, label: Shape, sample_weight: Shape | None, *, agg: str) -> Shape:
@@ -256,5 +257,5 @@ def softmax_ce(
     def to_label(dy: Array) -> Any:
         return np.multiply(logs, -dy, out=empty_like(logs)).reshape(shape)
 
-    losses = -weigh(label, logs).sum(axis, keepdims=True)
+    losses = -summed(weigh(label, logs), axis)
     return per_sample(losses, sample_weight, True, to_pred, to_label)

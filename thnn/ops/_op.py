@@ -179,9 +179,9 @@ class Op:
 class LibraryOp(Op):
     """An op whose shape rule depends on its arguments alone, and so need not see a call twice."""
 
-    @functools.cached_property
-    def _passed(self) -> set[Hashable]:
-        return set()
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self._passed: set[Hashable] = set()
 
     def _check(self, shapes: list[Shape | None], attributes: dict[str, Any]) -> None:
         key = call_key(shapes, attributes)

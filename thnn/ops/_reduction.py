@@ -1,4 +1,4 @@
-"""Sums, means and extremes."""
+"""Sums, means, norms and extremes."""
 
 import math
 from collections.abc import Callable
@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from thnn._memory import contiguous, converted, empty, mask
-from thnn._typing import Array, Shape
+from thnn._sums import norms, summed
+from thnn._typing import Array, DType, Shape
 from thnn.ops._indexing import picked
 from thnn.ops._op import Result, op
 from thnn.ops._rules import Integers, distinct_axes, floating_dtype, one_axis
@@ -22,29 +23,37 @@ def reduced_shape(x: Shape, *, axis: Integers | None, keepdims: bool) -> Shape:
     return tuple(length for each, length in enumerate(x) if each not in axes)
 
 
-def summed(
-    x: Array, axis: Integers | None, keepdims: bool, dtype: np.dtype[Any]
-) -> tuple[Array, Callable[[Array], Array]]:
-    shape, kept = x.shape, reduced_shape(x.shape, axis=axis, keepdims=True)
+def reduce(x: Array, axis: Integers | None, keepdims: bool, dtype: DType, mean: bool) -> Result:
+    shape, axes = x.shape, distinct_axes(axis, x.ndim)
     y = empty(reduced_shape(shape, axis=axis, keepdims=keepdims), dtype)
-    np.add.reduce(x, distinct_axes(axis, x.ndim), dtype, out=y, keepdims=bool(keepdims))
-    return y, lambda dy: np.broadcast_to(dy.reshape(kept), shape)
+    kept = reduced_shape(shape, axis=axis, keepdims=True)
+
+    def backward(dy: Array) -> Array:
+        if mean:  # a count soon overflows float16
+            count = math.prod(shape[i] for i in axes)
+            dy = np.divide(dy, count, dtype=np.promote_types(dtype, np.float32))
+        return np.broadcast_to(dy.reshape(kept), shape)
+
+    return summed(x, axes, y, mean=mean), backward
 
 
 @op(shape=reduced_shape)
 def sum(x: Array, *, axis: Integers | None = None, keepdims: bool = False) -> Result:
     """The sum over the given axes, or over all. Booleans are counted in int64."""
-    return summed(x, axis, keepdims, np.dtype(np.int64) if x.dtype == bool else x.dtype)
+    return reduce(x, axis, keepdims, np.dtype(np.int64) if x.dtype == bool else x.dtype, False)
 
 
 @op(shape=reduced_shape)
 def mean(x: Array, *, axis: Integers | None = None, keepdims: bool = False) -> Result:
     """The mean over the given axes, or over all. It is NaN where there are no elements."""
-    count, dtype = math.prod(x.shape[i] for i in distinct_axes(axis, x.ndim)), floating_dtype(x)
-    wide = np.promote_types(dtype, np.float32)  # a sum or a count soon overflows float16
-    y, spread = summed(x, axis, keepdims, wide)
-    y /= count
-    return y.astype(dtype, copy=False), lambda dy: spread(np.divide(dy, count, dtype=wide))
+    return reduce(x, axis, keepdims, floating_dtype(x), True)
+
+
+@op(shape=lambda x, *, axis, **_: reduced_shape(x, axis=axis, keepdims=True))
+def norm(x: Array, *, p: float = 2, axis: int = -1, eps: float = 0) -> Result:
+    """`(sum(abs(x) ** p) + eps) ** (1 / p)` along an axis, which is kept. `p` is finite."""
+    y = norms(x, p, axis, eps)
+    return y, lambda dy: np.where(x == 0, 0, dy * np.sign(x) * (np.abs(x) / y) ** (p - 1))
 
 
 def extreme_shape(x: Shape, *, axis: int | None, keepdims: bool) -> Shape:

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from thnn._memory import empty
+from thnn._sums import summed
 from thnn._typing import Array, Shape
 
 Operand: TypeAlias = Array | float
@@ -74,9 +74,7 @@ def unbroadcast(gradient: Array, shape: Shape) -> Array:
         return gradient
     padded = (1,) * (gradient.ndim - len(shape)) + shape
     axes = tuple(axis for axis, length in enumerate(padded) if length == 1)
-    total = empty(padded, gradient.dtype)
-    np.add.reduce(gradient, axes, out=total, keepdims=True)
-    return total.reshape(shape)
+    return summed(gradient, axes).reshape(shape)
 
 
 def common_dtype(*operands: Operand) -> np.dtype[Any]:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from thnn._memory import empty_like
+from thnn._sums import squarable, summed
 from thnn._typing import Array, Shape
 from thnn._windows import Windows
 from thnn.ops._normalization import batch_norm
@@ -50,8 +51,8 @@ def instance_norm(
         to_x, to_gains, to_shifts, *_ = gradients(dy)
         return (
             to_x and (lambda: to_x().reshape(shape)),
-            lambda: to_gains().reshape(N, C).sum(axis=0),
-            lambda: to_shifts().reshape(N, C).sum(axis=0),
+            lambda: summed(to_gains().reshape(N, C), 0)[0],
+            lambda: summed(to_shifts().reshape(N, C), 0)[0],
         )
 
     return y.reshape(shape), backward
@@ -72,6 +73,31 @@ def mean_nearby(x: Array, size: int, mirrored: bool = False) -> Array:
     return (means[:, :, :channels] if mirrored else means[:, :, -channels:]).reshape(x.shape)
 
 
+def lrn_scale(x: Array, size: int, alpha: float, k: float) -> Array:
+    """Return `k + alpha * mean(x**2)`, in a dtype that can hold it."""
+    x = squarable(x)
+    scale = mean_nearby(np.square(x, out=empty_like(x)), size)
+    scale *= alpha
+    scale += k
+    return scale
+
+
+def lrn_output(x: Array, scale: Array, beta: float, y: Array) -> Array:
+    factors = np.power(scale, -beta, out=y if y.dtype == scale.dtype else None)
+    return np.multiply(x, factors, out=y)
+
+
+def lrn_gradient(
+    x: Array, y: Array, dy: Array, scale: Array, size: int, alpha: float, beta: float, dx: Array
+) -> Array:
+    ratios = np.divide(y, scale, out=dx if dx.dtype == scale.dtype else None)
+    ratios *= dy
+    through_scale = mean_nearby(ratios, size, mirrored=True)
+    through_scale *= x
+    through_scale *= 2 * alpha * beta
+    return np.subtract(lrn_output(dy, scale, beta, dx), through_scale, out=dx)
+
+
 @op(shape=lrn_shape)
 def lrn(x: Array, *, size: int, alpha: float = 1e-4, beta: float = 0.75, k: float = 1.0) -> Result:
     """Local response normalisation of `(N, C, ...)`: `x / (k + alpha * mean(x**2)) ** beta`.
@@ -79,22 +105,6 @@ def lrn(x: Array, *, size: int, alpha: float = 1e-4, beta: float = 0.75, k: floa
     The mean is over the `size` channels from `c - (size - 1) // 2`. Missing ones count as zeros.
     """
     x = floating(x)
-    y = np.square(x, out=empty_like(x))
-    scale = mean_nearby(y, size)
-    scale *= alpha
-    scale += k
-    np.power(scale, -beta, out=y)
-    y *= x
-
-    def backward(dy: Array) -> Array:
-        dx: Array = np.multiply(dy, y, out=empty_like(y))
-        dx /= scale
-        through_scale = mean_nearby(dx, size, mirrored=True)
-        through_scale *= x
-        through_scale *= 2 * alpha * beta
-        np.power(scale, -beta, out=dx)
-        dx *= dy
-        dx -= through_scale
-        return dx
-
-    return y, backward
+    scale = lrn_scale(x, size, alpha, k)
+    y = lrn_output(x, scale, beta, empty_like(x))
+    return y, lambda dy: lrn_gradient(x, y, dy, scale, size, alpha, beta, empty_like(y))

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from thnn._arrays import blocks, zeros
 from thnn._typing import Array
@@ -52,14 +53,15 @@ class Call:
         return self.number("learningRate", 1e-3) / (1 + steps * self.number("learningRateDecay", 0))
 
     def like_x(self, name: str, array: object, written: bool = False) -> Array:
+        """Return an array in the shape of `x`. Either may be flat, or add axes of length 1."""
         x, subject = self.x, f"{self.method}: {name}"
         if not isinstance(array, np.ndarray) or array.dtype != x.dtype:
             raise TypeError(f"{subject} is {kind_of(array)}, expected {kind_of(x)} like x")
-        if array.shape != x.shape:
+        if array.shape != x.shape and not lines_up(array, x):
             raise ValueError(f"{subject} has shape {array.shape}, expected {x.shape} like x")
         if written and not array.flags.writeable:
             raise ValueError(f"{subject} is read-only")
-        return array
+        return array if array.shape == x.shape else array.reshape(x.shape)
 
     def evaluate(self, opfunc: Objective, written: bool = False) -> tuple[float, Array]:
         """Return `f(x)` and its gradient, which may have to be writable. `x` always has to."""
@@ -74,13 +76,18 @@ class Call:
     def buffers(self, **initial: float) -> list[Array]:
         """Return the named arrays of the state. The missing ones start at the given values."""
         missing = [name for name in initial if self.state.get(name) is None]
-        for name in initial:
-            if name not in missing:
-                self.like_x(name, self.state[name], written=True)
+        given = (name for name in initial if name not in missing)
+        self.state.update({name: self.like_x(name, self.state[name], True) for name in given})
         for name in missing:
             self.state[name] = zeros(self.x.shape, self.x.dtype)
             self.state[name].fill(initial[name])
         return [self.state[name] for name in initial]
+
+    def leave_for_lua(self, *names: str, dtype: DTypeLike | None = None) -> None:
+        """Torch7 makes its work space along with a state, and so expects it in any state."""
+        for name in names:
+            if name not in self.state:
+                self.state[name] = np.empty(0, dtype or self.x.dtype)
 
     def sweep(self, gradient: Array, decay: float, *buffers: Array) -> Iterator[tuple[Array, ...]]:
         """Yield pieces of `x`, the buffers, the gradient with its weight decay, and scratch."""
@@ -91,6 +98,11 @@ class Call:
             weights, *_, slope, scratch = pieces
             slope += np.multiply(weights, decay, out=scratch)
             yield pieces
+
+
+def lines_up(a: Array, b: Array) -> bool:
+    shapes = a.squeeze().shape, b.squeeze().shape
+    return shapes[0] == shapes[1] or (a.size == b.size and 1 in map(len, shapes))
 
 
 def kind_of(value: object) -> str:

@@ -23,5 +23,9 @@ def checkgrad(opfunc: Objective, x: Array, eps: float | None = None) -> tuple[fl
             estimate[index] = (above - float(opfunc(x)[0])) / (2 * eps)
         finally:
             x[index] = centre
-    error = np.linalg.norm(gradient - estimate)
-    return float(error and error / np.linalg.norm(gradient + estimate)), gradient, estimate
+    error = np.linalg.norm((gradient - estimate).astype(float))
+    return (
+        float(error and error / np.linalg.norm((gradient + estimate).astype(float))),
+        gradient,
+        estimate,
+    )

@@ -29,7 +29,9 @@ def lbfgs(
     if search and not callable(search):
         raise TypeError(f"lbfgs: lineSearch is {kind_of(search)}, expected a function")
     if state.get("nIter"):
-        call.like_x("g_old", state.get("g_old"))
+        state.update({name: call.like_x(name, state.get(name)) for name in ("g_old", "d")})
+        for name in "old_dirs", "old_stps":
+            state[name] = [call.like_x(name, vector) for vector in state[name]]
 
     value, gradient = call.evaluate(opfunc)
     values, evaluations = [value], 1
@@ -37,7 +39,7 @@ def lbfgs(
     state.setdefault("nIter", 0)
 
     for iteration in range(1, iterations + 1):
-        if np.abs(gradient).sum() <= flat:
+        if np.abs(gradient).sum(dtype=float) <= flat:
             reason = "the gradient is within tolFun"
             break
         if state["nIter"]:
@@ -51,7 +53,9 @@ def lbfgs(
             reason = "the slope is within tolX"
             break
 
-        length = rate / max(1, float(np.abs(gradient).sum())) if state["nIter"] == 1 else rate
+        length = (
+            rate / max(1, float(np.abs(gradient).sum(dtype=float))) if state["nIter"] == 1 else rate
+        )
         spent = 0
         if search:
             value, gradient, x[...], length, spent = search(
@@ -70,7 +74,7 @@ def lbfgs(
         reasons = {
             "maxIter is reached": iteration == iterations,
             "maxEval is reached": evaluations >= allowed,
-            "the step is within tolX": abs(length) * np.abs(direction).sum() <= tiny,
+            "the step is within tolX": abs(length) * np.abs(direction).sum(dtype=float) <= tiny,
             "the change of f is within tolX": abs(value - state["f_old"]) < tiny,
         }
         if reason := next((text for text, holds in reasons.items() if holds), ""):

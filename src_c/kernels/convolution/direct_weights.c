@@ -12,7 +12,7 @@ typedef struct {
     bool dot; /* whether pixels run along the lanes; else the taps do, after a transposition */
     int64_t group_blocks, input_blocks, output_blocks;
     partial_sums sums;
-    int64_t staged_elements, gradient_elements, packed_pitch, packed_elements;
+    int64_t staged_elements, gradient_elements, packed_pitch, packed_elements, carried_elements;
 } weight_plan;
 
 static int64_t weight_blocks(const weight_plan *plan)
@@ -112,10 +112,14 @@ static void weight_task(const void *context, int64_t begin, int64_t end, void *s
             .alpha = sums->in_place ? sums->scale : 1,
             .beta = sums->in_place,
         };
-        for (int64_t i = 0; i < patches.count; i++, p.beta = 1) {
+        long_sum sum = {p.c, groups.count * p.rows, p.columns, p.c_row, scratch, 0};
+        real *rest = sum.carried + plan->carried_elements;
+        for (int64_t i = 0; i < patches.count && !interrupted(); i++, p.beta = 1) {
             const patch at = patch_at(&plan->grid, patches.first + i);
-            accumulate_patch(plan, p, &at, groups, inputs, outputs, scratch);
+            KERNEL(expect_term)(&sum);
+            accumulate_patch(plan, p, &at, groups, inputs, outputs, rest);
         }
+        KERNEL(settle_sum)(&sum);
     }
 }
 
@@ -145,7 +149,10 @@ thnn_status KERNEL(direct_backward_weight)(const convolution *conv, double scale
     plan.gradient_elements = groups * outputs * padded_pitch(plan.layout.span);
     plan.packed_pitch = padded_pitch(depth);
     plan.packed_elements = plan.dot ? 0 : plan.layout.span * plan.packed_pitch;
-    const int64_t elements = plan.staged_elements + plan.gradient_elements + plan.packed_elements;
+    plan.carried_elements = carried_elements(groups * outputs, depth,
+                                             ceil_div(patch_count(&plan.grid), plan.sums.slices));
+    const int64_t elements = plan.carried_elements + plan.staged_elements + plan.gradient_elements +
+                             plan.packed_elements;
 
     team t;
     TRY(team_form(&t, workers, elements * (int64_t)sizeof(real) + depth * 8));

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "kernels/convolution/convolution.h"
-#include "simd/simd.h"
+#include "kernels/long_sum.h"
 
 typedef struct {
     real *data;

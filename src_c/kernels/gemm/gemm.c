@@ -6,6 +6,7 @@
 #include "core/partition.h"
 #include "kernels/gemm/block.h"
 #include "kernels/gemm/pack.h"
+#include "kernels/long_sum.h"
 #include "kernels/strided.h"
 
 enum {
@@ -20,6 +21,7 @@ typedef struct {
     int64_t depth_block, row_blocks, column_blocks, column_unit;
     int64_t a_pitch, b_pitch, b_elements;
     int64_t c_pitch, c_elements; /* of a worker's own copy of its block, if it takes one */
+    int64_t carried_elements;
 } gemm_plan;
 
 static real *element(const matrices *m, int64_t batch, int64_t row, int64_t column)
@@ -45,7 +47,8 @@ static void choose_method(gemm_plan *plan, const gemm_problem *g)
     if (plan->dot) {
         plan->pack_b = g->b.row != 1;
         /* One row of tiles uses b once, so nothing is gained by keeping it in cache. */
-        const int64_t limit = g->rows <= DOT_ROWS && !plan->pack_b ? 16 * DOT_DEPTH : DOT_DEPTH;
+        const bool once = g->rows <= DOT_ROWS && !plan->pack_b;
+        const int64_t limit = once ? LONGEST_CHAIN * LANES : DOT_DEPTH;
         plan->depth_block = even_block(g->depth, limit, LANES);
     } else if (g->b.column == 1 && g->columns >= 16 * LANES && g->depth > 0 &&
                min64(g->rows, g->depth) <= SHALLOW_ROWS) {
@@ -86,6 +89,8 @@ static void cut_into_blocks(gemm_plan *plan, const gemm_problem *g, int workers)
     const bool rewritten = !plan->dot && g->rows <= FEW_ROWS && g->depth > 4 * plan->depth_block;
     plan->c_pitch = padded_pitch(width);
     plan->c_elements = rewritten ? g->rows * plan->c_pitch : 0;
+    plan->carried_elements = carried_elements(ceil_div(g->rows, plan->row_blocks), width,
+                                              ceil_div(g->depth, plan->depth_block));
 }
 
 static void multiply_by_dots(const gemm_plan *plan, block_product p, real *packed_b)
@@ -151,7 +156,8 @@ static void gemm_task(const void *context, int64_t begin, int64_t end, void *scr
 {
     const gemm_plan *plan = context;
     const gemm_problem *g = plan->problem;
-    real *own_c = scratch, *packed = own_c + plan->c_elements;
+    real *own_c = scratch, *carried = own_c + plan->c_elements;
+    real *packed = carried + plan->carried_elements;
     for (int64_t item = begin; item < end; item++) {
         int64_t rest = item;
         const range columns = share(g->columns, plan->column_unit, plan->column_blocks,
@@ -175,7 +181,9 @@ static void gemm_task(const void *context, int64_t begin, int64_t end, void *scr
                        start->column, columns.count);
 
         /* An empty depth takes one turn too, which scales c. */
-        for (int64_t k = 0; k < max64(g->depth, 1); k += plan->depth_block, p.beta = 1) {
+        long_sum sum = {p.c, p.rows, p.columns, p.c_row, carried, 0};
+        for (int64_t k = 0; k < max64(g->depth, 1) && !interrupted(); k += plan->depth_block) {
+            KERNEL(expect_term)(&sum);
             p.depth = min64(plan->depth_block, g->depth - k);
             p.a = element(&g->a, batch, rows.first, k);
             p.b = element(&g->b, batch, k, columns.first);
@@ -184,7 +192,9 @@ static void gemm_task(const void *context, int64_t begin, int64_t end, void *scr
                 KERNEL(combine_rows)(&p);
             else
                 (plan->dot ? multiply_by_dots : multiply_by_tiles)(plan, p, packed);
+            p.beta = 1;
         }
+        KERNEL(settle_sum)(&sum);
         for (int64_t i = 0; p.c != c && i < rows.count; i++)
             gather_run(c + i * g->c.row, p.c + i * p.c_row, 1, columns.count);
     }
@@ -205,8 +215,8 @@ thnn_status KERNEL(gemm)(const gemm_problem *problem)
 
     SCRATCH_SCOPE;
     team t;
-    const int64_t elements =
-        plan.c_elements + plan.b_elements + plan.pack_a * PACKED_ROWS * plan.a_pitch;
+    const int64_t elements = plan.c_elements + plan.carried_elements + plan.b_elements +
+                             plan.pack_a * PACKED_ROWS * plan.a_pitch;
     TRY(team_form(&t, workers, elements * (int64_t)sizeof(real)));
     t.on_demand = g->rows > FEW_ROWS;
     team_run(&t, g->batches * plan.row_blocks * plan.column_blocks, gemm_task, &plan);

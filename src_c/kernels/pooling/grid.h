@@ -155,10 +155,10 @@ static inline void join_whole_rows(grid *g)
  * that a strip can run on from one into the next. */
 static inline thnn_status chain_short_rows(grid *g, int64_t planes)
 {
-    enum { PLANES_TO_REPAY_TABLE = 32, LONGEST_CHAIN = 1024 };
+    enum { PLANES_TO_REPAY_TABLE = 32, MOST_CHAINED = 1024 };
     grid_axis *rows = &g->axis[ROWS], *columns = &g->axis[COLUMNS];
     const int64_t count = rows->count * columns->count;
-    if (columns->count >= 2 * LANES || count > LONGEST_CHAIN ||
+    if (columns->count >= 2 * LANES || count > MOST_CHAINED ||
         planes * g->axis[DEPTH].count < PLANES_TO_REPAY_TABLE)
         return THNN_OK;
     for (int64_t i = 1; i < rows->count; i++)

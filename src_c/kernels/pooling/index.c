@@ -95,7 +95,7 @@ thnn_status KERNEL(pool_find_bad_index)(const pool_plan *p, const int64_t *indic
         list_bounds(p, job.bounds.low, job.bounds.high);
     }
     const int64_t count = p->planes * job.windows;
-    parallel_for(count, 0.5, check_task, &job);
+    parallel_for_to_the_end(count, 0.5, check_task, &job);
     while (*found >= 0 && *found < count - 1 && !any_bad(&job, *found, 1))
         ++*found;
     return THNN_OK;

@@ -98,7 +98,7 @@ static void average_task(const void *context, int64_t begin, int64_t end, UNUSED
     reduce_rows(AVERAGE, &j->grid, &j->operands, begin, end);
 }
 
-/* Global pooling, where walking the grid would cost more than the sums. */
+/* Global pooling of small planes, where walking the grid would cost more than the sums. */
 static void plane_average_task(const void *context, int64_t begin, int64_t end,
                                UNUSED void *scratch)
 {
@@ -142,7 +142,8 @@ static thnn_status reduce(reduction kind, job *j)
     double row_cycles;
     TRY(arrange(&j->grid, kind, j->plan->planes, &row_cycles));
     const grid *g = &j->grid;
-    const bool global = grid_rows(g) * g->axis[COLUMNS].count == 1 && g->widest == g->plane_size;
+    const bool global = grid_rows(g) * g->axis[COLUMNS].count == 1 && g->widest == g->plane_size &&
+                        g->plane_size <= LONGEST_CHAIN * LANES;
     task *run = kind == MAXIMUM ? max_task : global ? plane_average_task : average_task;
     parallel_for(j->plan->planes * grid_rows(g), row_cycles, run, j);
     return THNN_OK;

@@ -1,6 +1,7 @@
 /* The inner loops of pooling: a strip of narrow windows, or one wide window. */
 #pragma once
 
+#include "kernels/long_sum.h"
 #include "kernels/pooling/grid.h"
 
 typedef enum { AVERAGE, MAXIMUM } reduction;
@@ -49,8 +50,9 @@ INLINE void reduce_strip(reduction kind, const grid *g, const band *b, const str
                          int64_t width, const operands *o, int64_t at, int64_t room, bool guarded)
 {
     const grid_axis *axis = g->axis;
-    vec result = kind == MAXIMUM ? vsplat(-INFINITY) : vzero();
+    vec result = kind == MAXIMUM ? vsplat(-INFINITY) : vzero(), carried = vzero();
     ivec winner = {0};
+    int64_t chain = 0;
     for (int64_t t = 0; t < b->depth; t++)
         for (int64_t h = 0; h < b->height; h++) {
             const real *row = b->corner + s->first + t * axis[DEPTH].step + h * axis[ROWS].step;
@@ -67,11 +69,15 @@ INLINE void reduce_strip(reduction kind, const grid *g, const band *b, const str
                     result += vkeep(inside, x);
                 }
             }
+            if (kind == AVERAGE && (chain += width) > LONGEST_CHAIN / 2) {
+                carry_over(&carried, &result);
+                chain = 0;
+            }
         }
     if (kind == MAXIMUM)
         store_indices(o->indices + at, winner + s->index + b->index, room);
     else
-        result /= s->divisor * b->divisor;
+        result = (carried + result) / (s->divisor * b->divisor);
     vstore_upto(o->to + at, result, room);
 }
 
@@ -92,11 +98,19 @@ INLINE vec sum_run(const real *x, int64_t n)
 INLINE void average_window(const grid *g, const band *b, span s, const operands *o, int64_t at)
 {
     const real *corner = b->corner + s.first;
-    vec sum = vzero();
+    enum { RUN = LONGEST_CHAIN * LANES };
+    vec sum = vzero(), carried = vzero();
+    int64_t runs = 0;
     for (int64_t t = 0; t < b->depth; t++)
-        for (int64_t h = 0; h < b->height; h++)
-            sum += sum_run(corner + t * g->axis[DEPTH].step + h * g->axis[ROWS].step, s.taps);
-    o->to[at] = vsum(sum) / (s.divisor * b->divisor);
+        for (int64_t h = 0; h < b->height; h++) {
+            const real *row = corner + t * g->axis[DEPTH].step + h * g->axis[ROWS].step;
+            for (int64_t w = 0; w < s.taps; w += RUN) {
+                sum += sum_run(row + w, min64(s.taps - w, RUN));
+                if (++runs % SUMS_PER_CARRY == 0)
+                    carry_over(&carried, &sum);
+            }
+        }
+    o->to[at] = vsum(carried + sum) / (s.divisor * b->divisor);
 }
 
 INLINE lane_int smallest_lane(ivec a)

@@ -1,3 +1,4 @@
+#include "kernels/long_sum.h"
 #include "kernels/sparse/rows.h"
 #include "simd/vmath.h"
 
@@ -8,16 +9,32 @@ typedef struct {
     real limit, p;
 } norm_job;
 
+/* Of the row divided by `unit`. */
+static double scaled_norm(const norm_job *job, int64_t row, real unit)
+{
+    const real p = job->p, factor = 1 / unit;
+    double sum = 0;
+    for (int64_t column = 0; column < job->width;) {
+        const int64_t end = min64(column + LONGEST_CHAIN * LANES, job->width);
+        vec sums = vzero();
+        for (; column < end; column += LANES) {
+            const vec x = factor * vabs(load_part(job->table, row, column, end - column));
+            sums += p == 2 ? x * x : p == 1 ? x : vexp(p * vlog(x));
+        }
+        sum += vsum(sums);
+    }
+    return p == 2 ? sqrt(sum) : p == 1 ? sum : pow(sum, 1 / (double)p);
+}
+
 static double row_norm(const norm_job *job, int64_t row)
 {
-    const real p = job->p;
-    vec sums = vzero();
-    for (int64_t column = 0; column < job->width; column += LANES) {
-        const vec x = vabs(load_part(job->table, row, column, job->width - column));
-        sums += p == 2 ? x * x : p == 1 ? x : vexp(p * vlog(x));
-    }
-    const double sum = vsum(sums);
-    return p == 2 ? sqrt(sum) : p == 1 ? sum : pow(sum, 1 / (double)p);
+    const double norm = scaled_norm(job, row, 1);
+    if (!isinf(norm))
+        return norm;
+    real largest = 0; /* the powers may have overflowed, where the norm would not */
+    for (int64_t column = 0; column < job->width; column++)
+        largest = (real)fmax(largest, fabs(*element(job->table, row, column)));
+    return isinf(largest) ? norm : largest * scaled_norm(job, row, largest);
 }
 
 static void limit_task(const void *context, int64_t begin, int64_t end, UNUSED void *scratch)

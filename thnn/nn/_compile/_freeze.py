@@ -1,12 +1,13 @@
 """Models compiled for inference."""
 
 import contextlib
-import threading
+from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from typing import Any
 
 import numpy as np
 
+from thnn._lock import Lock
 from thnn._tree import leaves, mapped, mapped_arrays
 from thnn.graph._inner import prepare
 from thnn.nn._compile._nest import as_array, signature
@@ -28,8 +29,9 @@ class Frozen:
     def __init__(self, model: Module, example: Any) -> None:
         self._model = snapshot(model)
         self._example = mapped(lambda x: as_array(x).copy(), example)
-        self._plans: dict[Hashable, Plan] = {}  # the most recently used comes last
-        self._lock = threading.Lock()  # guards the plans, and the layers while they run
+        self._plans: OrderedDict[Hashable, Plan] = OrderedDict()  # by their last use
+        self._plans_lock = Lock()
+        self._layers_lock = Lock()  # for running them, as planning does too
         self._plan(self._example)
 
     def __call__(self, input: Any) -> Any:
@@ -38,40 +40,41 @@ class Frozen:
         try:
             return self._plan(input)(input)
         except Irregular:
-            with self._lock:
-                self._keep(signature(input), self._interpret)
-            return self._interpret(input)
+            return self._keep(signature(input), self._interpret)(input)
 
     forward = __call__
 
     def _plan(self, input: Any) -> Plan:
         key = signature(input)
-        with self._lock:
-            plan = self._plans.pop(key, None) or self._compile(input)
-            self._keep(key, plan)
-        return plan
+        if plan := self._plans.get(key):
+            return self._keep(key, plan)
+        with self._layers_lock():
+            return self._keep(key, self._plans.get(key) or self._compile(input))
 
-    def _keep(self, key: Hashable, plan: Plan) -> None:
-        self._plans[key] = plan
-        if len(self._plans) > KEPT_PLANS:
-            del self._plans[next(iter(self._plans))]
+    def _keep(self, key: Hashable, plan: Plan) -> Plan:
+        with self._plans_lock():
+            self._plans[key] = plan
+            self._plans.move_to_end(key)
+            if len(self._plans) > KEPT_PLANS:
+                self._plans.popitem(last=False)
+        return plan
 
     def _compile(self, example: Any) -> Plan:
         try:
             graph, layout = trace(self._model, example)
         except Irregular:
             return self._interpret
-        guard = self._lock if any(map(is_opaque, graph.steps)) else contextlib.nullcontext()
+        guard = self._layers_lock if any(map(is_opaque, graph.steps)) else contextlib.nullcontext
         run = prepare(graph)
 
         def plan(input: Any) -> Any:
-            with guard:
+            with guard():
                 return mapped(run(list(leaves(input))).__getitem__, layout)
 
         return plan
 
     def _interpret(self, input: Any) -> Any:
-        with self._lock:
+        with self._layers_lock():
             output = self._model.forward(mapped(np.ndarray.copy, input))
             return mapped_arrays(np.ndarray.copy, output)
 

@@ -1,6 +1,7 @@
 """Layers that Torch7 builds, and saves, as a Sequential of others."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 from thnn._typing import Array
@@ -81,7 +82,7 @@ class Maxout(Sequential):
 
 
 class LayerNormalization(Sequential):
-    """Gives each row of `nOutput` numbers mean 0 and variance 1, then a learned gain and bias."""
+    """Gives the last axis, of length `nOutput`, mean 0 and variance 1, then a gain and a bias."""
 
     def __init__(
         self,
@@ -101,10 +102,35 @@ class LayerNormalization(Sequential):
             gain.weight.fill(1)
             self.add(gain).add(shift)
 
+    def _rows(self, array: Array) -> Array:
+        """The modules within take a vector or a matrix."""
+        if getattr(array, "ndim", 0) <= 2:
+            return array
+        return array.reshape(math.prod(array.shape[:-1]), array.shape[-1])
+
     def updateOutput(self, input: Array) -> Any:
         # Torch7 set Replicate's `ndim` to 1, and so paired a batch's rows with other rows' means.
         vars(self.findModules("nn.Replicate")[0][0])["ndim"] = 0
-        return super().updateOutput(input)
+        self.output = super().updateOutput(self._rows(input)).reshape(input.shape)
+        return self.output
+
+    def _on_rows(self, method: Callable[..., Any], input: Array, dy: Array, *factor: Any) -> Any:
+        gradInput = method(self._rows(input), self._rows(dy), *factor)
+        if gradInput is not None:
+            self.gradInput = gradInput.reshape(input.shape)
+        return self.gradInput
+
+    def updateGradInput(self, input: Array, gradOutput: Array) -> Any:
+        return self._on_rows(super().updateGradInput, input, gradOutput)
+
+    def backward(self, input: Array, gradOutput: Array, scale: float | None = 1) -> Any:
+        return self._on_rows(super().backward, input, gradOutput, scale)
+
+    def accGradParameters(self, input: Array, gradOutput: Array, scale: float | None = 1) -> None:
+        self._on_rows(super().accGradParameters, input, gradOutput, scale)
+
+    def accUpdateGradParameters(self, input: Array, gradOutput: Array, lr: float) -> None:
+        self._on_rows(super().accUpdateGradParameters, input, gradOutput, lr)
 
 
 class SpatialLPPooling(Sequential):

@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from thnn._sums import summed
 from thnn._typing import Array, Shape
 from thnn.nn import tables
 from thnn.nn._containers._container import Sequential
@@ -86,8 +87,7 @@ class Smoothing(Local, Formula):
         return filters
 
     def _smooth(self, images: Array) -> Array:
-        sums: Array = self._filters().updateOutput(images).sum(axis=-3, keepdims=True)
-        return sums
+        return summed(self._filters().updateOutput(images), -3)
 
     def _smooth_backward(self, images: Array, gradient: Array) -> Array:
         """Pull a gradient back through the last `_smooth`, which was given this shape."""
@@ -127,7 +127,7 @@ class SpatialSubtractiveNormalization(Smoothing):
         np.subtract(input, self._smooth(input) / coverage, out=output)
 
     def _differentiate(self, input: Array, gradOutput: Array, gradInput: Array) -> None:
-        of_sums = gradOutput.sum(axis=-3, keepdims=True) / self.coef
+        of_sums = summed(gradOutput, -3) / self.coef
         np.subtract(gradOutput, self._smooth_backward(input, of_sums), out=gradInput)
 
 
@@ -164,7 +164,7 @@ class SpatialDivisiveNormalization(Smoothing):
     def _differentiate(self, input: Array, gradOutput: Array, gradInput: Array) -> None:
         roots, divisors = self.localstds, self.thresholder.output
         np.divide(gradOutput, divisors, out=gradInput)
-        of_divisors = -(gradInput * input).sum(axis=-3, keepdims=True) / divisors
+        of_divisors = -summed(gradInput * input, -3) / divisors
         of_roots = self.thresholder.backward(roots / self.coef, of_divisors) / self.coef
         # The 2 of the square cancels that of the root, whose slope at 0 is 0.
         of_sums = np.where(roots == 0, 0, of_roots / roots)

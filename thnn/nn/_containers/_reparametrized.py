@@ -8,12 +8,13 @@ import numpy as np
 import thnn
 from thnn import backend
 from thnn._arrays import product, zeros
+from thnn._sums import inner, norms, summed
 from thnn._typing import Array, Shape
 from thnn.nn._containers._branching import ParallelTable
 from thnn.nn._containers._container import Sequential
 from thnn.nn._containers._decorator import Decorator
 from thnn.nn._core._component import default, misfit, quietly, typename
-from thnn.nn._core._formula import Formula, inner, vectors_shape
+from thnn.nn._core._formula import Formula, vectors_shape
 from thnn.nn._core._indices import as_indices
 from thnn.nn._core._module import Module, draw
 from thnn.nn._layers._identity import Identity
@@ -41,9 +42,9 @@ class LengthAndDirection(Module):
 
     def _pull_back(self, grad_rows: Array) -> None:
         """Add to the gradients of `v` and `g`, given that of `_weight_rows()`."""
-        norms, (gradV, gradG, *_) = self._norms(), self.parameters()[1]
-        along = inner(grad_rows, self.v) / norms
-        gradV += (grad_rows - self.v * (along / norms)) * (self.g.reshape(-1, 1) / norms)
+        lengths, (gradV, gradG, *_) = self._norms(), self.parameters()[1]
+        along = inner(grad_rows, self.v) / lengths
+        gradV += (grad_rows - self.v * (along / lengths)) * (self.g.reshape(-1, 1) / lengths)
         gradG += along.reshape(gradG.shape)
 
     def parameters(self) -> tuple[list[Array], list[Array]]:
@@ -115,8 +116,7 @@ class LinearWeightNorm(LengthAndDirection, Linear):
         return self.initFromWeight(self.v)
 
     def _norms(self) -> Array:
-        norms: Array = np.maximum(np.sqrt(inner(self.v, self.v)), self.eps)
-        return norms
+        return np.maximum(norms(self.v), self.eps)
 
     def updateWeightMatrix(self) -> None:
         """Derive `weight` from `v` and `g`, as every forward pass does."""
@@ -177,13 +177,12 @@ class WeightNorm(LengthAndDirection, Decorator):
         """Draw `v` with the variance `2 / inputs`, make `g` its norms, and zero the bias."""
         deviation = math.sqrt(2 / self.v.shape[1])
         self.v[...] = thnn.default_generator.normal(0, deviation, self.v.shape)
-        self.g[...] = np.sqrt(inner(self.v, self.v)).reshape(self.g.shape)
+        self.g[...] = norms(self.v).reshape(self.g.shape)
         if self.bias is not None:
             self.bias.fill(0)
 
     def _norms(self) -> Array:
-        norms: Array = np.sqrt(inner(self.v, self.v) + 1e-4)
-        return norms
+        return norms(self.v, eps=1e-4)
 
     def updateWeight(self) -> None:
         """Derive the module's weight from `v` and `g`, as every forward pass does."""
@@ -262,7 +261,7 @@ class PartialLinear(Formula):
     ) -> None:
         columns = np.atleast_2d(self._fitted(input, gradOutput)).T
         rows = as_indices(self, "partition", self.partition, self.outputsize)
-        terms = product(columns, np.atleast_2d(input)), columns.sum(axis=1, keepdims=True)
+        terms = product(columns, np.atleast_2d(input)), summed(columns, 1)
         tables = totals[0], *(bias.T for bias in totals[1:])
         for table, term in zip(tables, terms, strict=False):
             backend.LookupTable_accGradParameters(

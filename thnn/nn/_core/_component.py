@@ -19,6 +19,7 @@ from thnn._memory import recycle
 from thnn._tree import mapped_arrays
 from thnn._typing import Array, DType, Shape
 from thnn.dynamic import Tensor
+from thnn.nn._core._absent import GpuMethod
 from thnn.nn._core._storage import Shared, copied
 
 P = ParamSpec("P")
@@ -236,6 +237,8 @@ class Component:
     def double(self, tensorCache: dict[Any, Any] | None = None) -> Self:
         """Convert to float64."""
         return self.type("torch.DoubleTensor", tensorCache)
+
+    cuda, cudaDouble, cudaHalf, cl = GpuMethod(), GpuMethod(), GpuMethod(), GpuMethod()
 
     # Copies.
 

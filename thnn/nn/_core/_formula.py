@@ -13,12 +13,6 @@ from thnn.nn._core._component import default, misfit, quietly, typename
 from thnn.nn._core._module import Module
 
 
-def inner(a: Array, b: Array) -> Array:
-    """Return the inner products along the last axis, which is kept."""
-    sums: Array = (a * b).sum(axis=-1, keepdims=True)
-    return sums
-
-
 def untied_signs(array: Array) -> Array:
     """Return 1 or -1 for each element. A coin decides for 0, so that equal inputs can be parted."""
     result: Array = np.sign(array)

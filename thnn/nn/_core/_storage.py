@@ -90,11 +90,12 @@ def pack(arrays: Sequence[Array]) -> tuple[int, list[Place]]:
         used = np.zeros(located[indices[0]][0].size, bool)
         for index in indices:
             places[index].view(used)[...] = True
-        for index in indices:
+        unused = reached = 0
+        for index in sorted(indices, key=lambda index: places[index].span().start):
             place, span = places[index], places[index].span()
             if arrays[index].size and not used[span].all():
                 raise ValueError(f"getParameters: parameter {index} has gaps; give it a copy")
-            unused = span.start - int(np.count_nonzero(used[: span.start]))
+            unused, reached = unused + max(span.start - reached, 0), max(reached, span.stop)
             places[index] = place._replace(offset=size + place.offset - unused)
         size += int(np.count_nonzero(used))
     return size, places

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from thnn import backend
+from thnn._sums import inner, norms
 from thnn._typing import Array
 from thnn.nn._core._component import default, quietly, typename
 from thnn.nn._core._formula import untied_signs
@@ -142,9 +143,9 @@ class CosineEmbeddingCriterion(PairHinge):
         if first.ndim not in (1, 2):
             raise ValueError(f"{typename(self)}: input[0] has shape {first.shape}, not 1-d or 2-d")
         rows = np.stack(np.atleast_2d(first, second))
-        lengths = np.sqrt(np.square(rows).sum(axis=-1, keepdims=True) + 1e-12)
+        lengths = norms(rows, eps=1e-12)
         rows /= lengths
-        return rows, lengths, (rows[0] * rows[1]).sum(axis=-1, keepdims=True)
+        return rows, lengths, inner(*rows)
 
     def _losses(self, cosines: Array, signs: Array) -> Array:
         apart = np.maximum(cosines - self.margin, 0)

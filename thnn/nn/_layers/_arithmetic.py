@@ -9,6 +9,7 @@ import numpy as np
 import thnn
 from thnn import backend
 from thnn._arrays import zeros
+from thnn._sums import summed
 from thnn._typing import Array, Shape
 from thnn.nn._core._component import default, misfit, quietly, typename
 from thnn.nn._core._formula import Formula
@@ -273,7 +274,7 @@ class WithParameter(Elementwise):
     def _gather(self, terms: Array) -> list[Array]:
         """Sum the terms over the places that share an element of the parameter."""
         repeated = [axis for axis, length in enumerate(self._spread(terms).shape) if length == 1]
-        return [terms.sum(tuple(repeated), keepdims=True)]
+        return [summed(terms, tuple(repeated))]
 
     def _evaluate(self, input: Array, output: Array) -> None:
         self._operation(input, self._spread(input), out=output)

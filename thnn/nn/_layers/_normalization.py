@@ -8,10 +8,10 @@ import thnn
 from thnn import backend
 from thnn._arrays import as_batch, zeros
 from thnn._typing import Array
-from thnn.dynamic import Tensor
 from thnn.nn._core._component import NOTHING, default, quietly, typename
 from thnn.nn._core._module import Module
 from thnn.nn._core._stage import Stage
+from thnn.ops._inner import lrn_gradient, lrn_output, lrn_scale
 
 __all__ = [
     "BatchNormalization",
@@ -143,7 +143,7 @@ class SpatialCrossMapLRN(Stage):
     alpha: float = 1e-4
     beta: float = 0.75
     k: float = 1
-    scale = NOTHING
+    scale: Array = NOTHING
 
     def __init__(
         self, size: int, alpha: float | None = 1e-4, beta: float | None = 0.75, k: float | None = 1
@@ -154,34 +154,18 @@ class SpatialCrossMapLRN(Stage):
         self.beta = self._real("beta", default(beta, 0.75))
         self.k = self._real("k", default(k, 1))
 
-    def _mean_nearby(self, images: Array, mirrored: bool = False) -> Array:
-        """Average across planes. An even window reaches further ahead, unless `mirrored`."""
-        *batch, planes, height, width = images.shape
-        rows, means = images.reshape(*batch, 1, planes, height * width), Tensor(dtype=images.dtype)
-        backend.SpatialAveragePooling_updateOutput(
-            rows, means, 1, self.size, 1, 1, 0, self.size // 2, False, True
-        )
-        wanted = slice(planes) if mirrored else slice(-planes, None)
-        return np.asarray(means)[..., wanted, :].reshape(images.shape)
-
     @quietly
     def _forward(self, input: Array, output: Any) -> None:
         self._check_rank(input, 3)
-        result, scale = np.asarray(output.resize_(input.shape)), self._renew("scale", input)
-        np.multiply(self._mean_nearby(np.square(input, out=result)), self.alpha, out=scale)
-        scale += self.k
-        np.power(scale, -self.beta, out=result)
-        result *= input
+        images, result = as_batch(input, 4), as_batch(np.asarray(output.resize_(input.shape)), 4)
+        self.scale = NOTHING  # lets its memory be recycled
+        scale = lrn_scale(images, self.size, self.alpha, self.k)
+        lrn_output(images, scale, self.beta, result)
+        self.scale = scale.reshape(input.shape)
 
     @quietly
     def _backward(self, input: Array, gradOutput: Array, gradInput: Any) -> None:
         self._check_gradient(gradOutput, self.scale.shape)
-        result = np.asarray(gradInput.resize_(input.shape))
-        np.multiply(gradOutput, self.output, out=result)
-        result /= self.scale
-        through_scale = self._mean_nearby(result, mirrored=True)
-        through_scale *= input
-        through_scale *= 2 * self.alpha * self.beta
-        np.power(self.scale, -self.beta, out=result)
-        result *= gradOutput
-        result -= through_scale
+        arrays = input, self.output, gradOutput, self.scale, gradInput.resize_(input.shape)
+        x, y, dy, scale, dx = (as_batch(np.asarray(array), 4) for array in arrays)
+        lrn_gradient(x, y, dy, scale, self.size, self.alpha, self.beta, dx)

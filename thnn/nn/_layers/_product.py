@@ -6,9 +6,10 @@ from typing import Self
 import numpy as np
 
 from thnn._arrays import product, zeros
+from thnn._sums import inner, norms, summed
 from thnn._typing import Array, Shape
 from thnn.nn._core._component import default, typename
-from thnn.nn._core._formula import PairFormula, inner, untied_signs
+from thnn.nn._core._formula import PairFormula, untied_signs
 from thnn.nn._core._module import draw
 
 __all__ = ["MM", "MV", "Bilinear", "CosineDistance", "DotProduct", "PairwiseDistance"]
@@ -118,14 +119,11 @@ class CosineDistance(Comparison):
 
     _work = ("buffer", "w1", "w22", "w", "w32", "ones")
 
-    def _length(self, rows: Array) -> Array:
-        return (inner(rows, rows) + 1e-12) ** 0.5
-
     def _compare(self, a: Array, b: Array) -> Array:
-        return inner(a / self._length(a), b / self._length(b))
+        return inner(a / norms(a, eps=1e-12), b / norms(b, eps=1e-12))
 
     def _slopes(self, a: Array, b: Array) -> tuple[Array, Array]:
-        length_a, length_b = self._length(a), self._length(b)
+        length_a, length_b = norms(a, eps=1e-12), norms(b, eps=1e-12)
         a, b = a / length_a, b / length_b
         cosine = inner(a, b)
         return (b - cosine * a) / length_a, (a - cosine * b) / length_b
@@ -144,8 +142,7 @@ class PairwiseDistance(Comparison):
             raise ValueError(f"{typename(self)}: p is {p}, expected more than 0")
 
     def _compare(self, a: Array, b: Array) -> Array:
-        distance: Array = np.linalg.norm(a - b, self.norm, axis=-1, keepdims=True)
-        return distance
+        return norms(a - b, self.norm)
 
     def _slopes(self, a: Array, b: Array) -> tuple[Array, Array]:
         gap = a - b
@@ -203,7 +200,7 @@ class Bilinear(PairFormula):
 
     def _parameter_gradients(self, input: Pair, gradOutput: Array) -> list[Array]:
         gradWeight = product(gradOutput.T, self._outer(*input))
-        return [gradWeight] if self.bias is None else [gradWeight, gradOutput.sum(axis=0)]
+        return [gradWeight] if self.bias is None else [gradWeight, summed(gradOutput, 0)]
 
     def __repr__(self) -> str:
         outputs, first, second = self.weight.shape

@@ -9,9 +9,10 @@ import numpy as np
 import thnn
 from thnn import backend
 from thnn._arrays import product, zeros
+from thnn._sums import inner, norms, summed
 from thnn._typing import Array, Shape
 from thnn.nn._core._component import default, misfit, typename
-from thnn.nn._core._formula import Formula, inner, vectors_shape
+from thnn.nn._core._formula import Formula, vectors_shape
 from thnn.nn._core._module import draw
 
 __all__ = ["Cosine", "Euclidean", "Kmeans", "WeightedEuclidean"]
@@ -32,7 +33,7 @@ def differences(rows: Array, columns: Array) -> Iterator[tuple[slice, Array]]:
 
 def directions(rows: Array) -> tuple[Array, Array]:
     """Return rows of length 1, and the column that they were divided by."""
-    lengths = np.sqrt(inner(rows, rows)) + 1e-12
+    lengths = norms(rows) + 1e-12
     return rows / lengths, lengths
 
 
@@ -97,27 +98,27 @@ class Distances(Prototypes):
 
     def _evaluate(self, input: Array, output: Array) -> None:
         for block, gaps in differences(np.atleast_2d(input), self.weight):
-            np.atleast_2d(output)[block] = np.linalg.norm(self._stretched(gaps), axis=1)
+            np.atleast_2d(output)[block] = norms(self._stretched(gaps), axis=1)[:, 0]
 
     def _pulls(self, input: Array, gradOutput: Array) -> Iterator[tuple[slice, Array, Array]]:
         """Yield what `differences` does, and the gradient of the stretched differences."""
         for block, gaps in differences(np.atleast_2d(input), self.weight):
             stretched = self._stretched(gaps)
-            distances = np.linalg.norm(stretched, axis=1)
+            distances = norms(stretched, axis=1)[:, 0]
             distances[distances == 0] = np.inf  # no gradient at the prototype itself
             yield block, gaps, stretched * (np.atleast_2d(gradOutput)[block] / distances)[:, None]
 
     def _differentiate(self, input: Array, gradOutput: Array, gradInput: Array) -> None:
         for block, _, pulls in self._pulls(input, gradOutput):
-            np.atleast_2d(gradInput)[block] = self._stretched(pulls).sum(axis=2)
+            np.atleast_2d(gradInput)[block] = summed(self._stretched(pulls), 2)[..., 0]
 
     def _parameter_gradients(self, input: Array, gradOutput: Array) -> list[Array]:
-        gradients = [np.zeros_like(parameter) for parameter in self.parameters()[0]]
+        gradients = [np.zeros(parameter.shape) for parameter in self.parameters()[0]]
         for _, gaps, pulls in self._pulls(input, gradOutput):
-            gradients[0] -= self._stretched(pulls.sum(axis=0))
+            gradients[0] -= self._stretched(summed(pulls, 0)[0])
             if self.diagCov is not None:
-                gradients[1] += (pulls * gaps).sum(axis=0)
-        return gradients
+                gradients[1] += summed(pulls * gaps, 0)[0]
+        return [gradient.astype(input.dtype) for gradient in gradients]
 
 
 class Euclidean(Distances):
@@ -190,7 +191,7 @@ class Kmeans(Prototypes):
         candidates, nearest = np.arange(count), np.full(count, np.inf)
         for centre in self.weight:
             centre[...] = input[candidates[thnn.default_generator.random() % len(candidates)]]
-            nearest = np.minimum(nearest, np.square(input - centre).sum(axis=1))
+            nearest = np.minimum(nearest, np.square(input - centre, dtype=float).sum(axis=1))
             candidates = np.argsort(-nearest, kind="stable")[: max(1, math.ceil((1 - p) * count))]
 
     def _output_shape(self, input: Array) -> Shape:
@@ -199,9 +200,9 @@ class Kmeans(Prototypes):
         return (len(input),)
 
     def _squared_distances(self, input: Array) -> Array:
-        squares = np.empty((len(input), self.k), input.dtype)
+        squares = np.empty((len(input), self.k))
         for block, gaps in differences(input, self.weight.T):
-            squares[block] = np.square(gaps).sum(axis=1)
+            squares[block] = np.square(gaps, dtype=float).sum(axis=1)
         return squares
 
     def _evaluate(self, input: Array, output: Array) -> None:
@@ -218,11 +219,11 @@ class Kmeans(Prototypes):
     def _parameter_gradients(self, input: Array, gradOutput: Array) -> list[Array]:
         nearest = self._squared_distances(input).argmin(axis=1).astype(np.int64)
         self.clusterSampleCount = np.bincount(nearest, minlength=self.k).astype(input.dtype)
-        means, offsets = np.zeros_like(self.weight), self.weight[nearest] - input
+        means, offsets = np.zeros(self.weight.shape), self.weight[nearest].astype(float) - input
         backend.LookupTable_accGradParameters(
             nearest, offsets, means, None, None, None, True, -1, 1
         )
-        return [means]
+        return [means.astype(input.dtype)]
 
     def accGradParameters(self, input: Array, gradOutput: Array, scale: float | None = 1) -> None:
         super().accGradParameters(input, gradOutput, self.scale or scale)

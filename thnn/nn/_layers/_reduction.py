@@ -5,9 +5,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from thnn._sums import inner, norms, summed
 from thnn._typing import Array, Shape
 from thnn.nn._core._component import default, misfit, typename
-from thnn.nn._core._formula import Formula, inner
+from thnn.nn._core._formula import Formula
 
 __all__ = ["Max", "Mean", "Min", "Normalize", "Sum"]
 
@@ -60,10 +61,7 @@ class Sum(Reduction):
         self.squeeze = self._flag("squeeze", squeeze, True)
 
     def _evaluate(self, input: Array, output: Array) -> None:
-        axis = self._axis(input)
-        np.sum(input, axis, keepdims=True, out=output.reshape(self._unsqueezed(input)))
-        if self.sizeAverage:
-            output /= input.shape[axis]
+        summed(input, self._axis(input), output, mean=bool(self.sizeAverage))
 
     def _differentiate(self, input: Array, gradOutput: Array, gradInput: Array) -> None:
         if self.sizeAverage:
@@ -91,7 +89,7 @@ class Extreme(Reduction):
         axis, kept = self._axis(input), output.reshape(self._unsqueezed(input))
         if not input.shape[axis]:
             raise misfit(self, "input", input.shape, f"elements along axis {axis}")
-        self._pick.reduce(input, axis, keepdims=True, out=kept)
+        kept[...] = self._pick.reduce(input, axis, keepdims=True)
 
     def _differentiate(self, input: Array, gradOutput: Array, gradInput: Array) -> None:
         axis = self._axis(input)
@@ -129,25 +127,20 @@ class Normalize(Formula):
             raise misfit(self, "input", input.shape, "a vector or a matrix")
         return input.shape
 
-    def _measure(self, input: Array) -> tuple[Array, Array]:
-        """Return each row's norm, and what that is the root of."""
-        if self.p == math.inf:
-            largest = np.abs(input).max(axis=-1, keepdims=True, initial=0) + self.eps
-            return largest, largest
-        powers = (np.abs(input) ** self.p).sum(axis=-1, keepdims=True) + self.eps
-        return powers ** (1 / self.p), powers
-
     def _evaluate(self, input: Array, output: Array) -> None:
-        np.divide(input, self._measure(input)[0], out=output)
+        np.divide(input, norms(input, self.p, eps=self.eps), out=output)
 
     def _differentiate(self, input: Array, gradOutput: Array, gradInput: Array) -> None:
-        norm, powers = self._measure(input)
+        norm = norms(input, self.p, eps=self.eps)
+        units = input / norm
         if self.p == math.inf:
             largest = np.abs(input).argmax(axis=-1, keepdims=True)
-            slope = np.where(np.arange(input.shape[-1]) == largest, input / norm, 0)
+            slope = np.where(np.arange(input.shape[-1]) == largest, units, 0)
         else:
-            slope = input * (np.abs(input) + (self.eps if self.p < 2 else 0)) ** (self.p - 2)
-        np.divide(gradOutput - slope * (inner(input, gradOutput) / powers), norm, out=gradInput)
+            slope = units * ((np.abs(input) + (self.eps if self.p < 2 else 0)) / norm) ** (
+                self.p - 2
+            )
+        np.divide(gradOutput - slope * inner(units, gradOutput), norm, out=gradInput)
 
     def __repr__(self) -> str:
         return f"{typename(self)}({self.p:.{0 if self.p % 1 == 0 else 6}f})"

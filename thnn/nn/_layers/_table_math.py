@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from thnn._sums import summed
 from thnn._tree import is_table
 from thnn._typing import Array
 from thnn.nn._core._component import default, describe, typename
@@ -230,6 +231,6 @@ class MixtureTable(Stateless):
         for gate, expert, gradGate, gradExpert in zip(
             gates, experts, *self._unpack(gradInput), strict=True
         ):
-            np.sum(gradOutput * expert, sample_axes, out=gradGate, keepdims=True)
+            summed(gradOutput * expert, sample_axes, gradGate)
             np.multiply(gradOutput, gate, out=gradExpert)
         return gradInput

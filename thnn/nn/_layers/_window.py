@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from thnn._sums import summed
 from thnn._typing import Array, Shape
 from thnn.nn._core._component import default, typename
 from thnn.nn._core._plumbing import Stateless, resized, span
@@ -147,7 +148,7 @@ class Replicate(Stateless):
     def _backward(self, input: Array, gradOutput: Array) -> Array:
         axis, shape = self._new_axis(input)
         gradOutput = self._shaped("gradOutput", gradOutput, shape)
-        return gradOutput.sum(axis, out=self._empty("gradInput", input.shape, gradOutput.dtype))
+        return summed(gradOutput, axis, self._empty("gradInput", input.shape, gradOutput.dtype))
 
 
 class Padding(Stateless):

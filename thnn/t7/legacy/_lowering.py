@@ -1,6 +1,7 @@
 """The rules by which the classes from outside torch/nn freeze. Those that draw noise have none."""
 
 import copy
+import math
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from thnn import nn, ops
 from thnn._tree import is_table
 from thnn.graph._inner import Traced, arrays, batch
 from thnn.nn._inner import MaxPooling, Scope, lowers, rule_of
+from thnn.ops._inner import norm
 from thnn.t7.legacy import _cudnn as cudnn
 from thnn.t7.legacy._holders import DeepMask, Inception, LanguageModel, SharpMask
 from thnn.t7.legacy._images import (
@@ -19,6 +21,7 @@ from thnn.t7.legacy._images import (
     TotalVariation,
     TVLoss,
 )
+from thnn.t7.legacy._noise import NoiseFill
 from thnn.t7.legacy._normalization import (
     AdaptiveInstanceNormalization,
     ConstAffine,
@@ -74,8 +77,9 @@ def adaptive_normalization(m: AdaptiveInstanceNormalization, pair: list[Traced])
     if m.disabled:
         return content
     mean = ops.mean(style, axis=(-2, -1), keepdims=True)
-    variance = ops.mean(ops.square(style - mean), axis=(-2, -1), keepdims=True)
-    return ops.instance_norm(batch(content, 4), eps=m.eps) * ops.sqrt(variance) + mean
+    area = math.prod(style.shape[-2:])
+    deviation = norm((style - mean).reshape(*style.shape[:-2], 1, area)) / math.sqrt(area)
+    return ops.instance_norm(batch(content, 4), eps=m.eps) * deviation + mean
 
 
 @lowers(ConstAffine, SpatialConstDiagonal)
@@ -114,6 +118,11 @@ def sharp_mask(m: SharpMask, x: Traced, scope: Scope) -> Any:
     for index, position in enumerate(m.skpos, 2):
         mask = scope.child(index, [scope.last_output(m.modules[0]._children()[position]), mask])
     return mask
+
+
+@lowers(NoiseFill, unless=lambda m: m.num_noise_channels != 0)
+def no_noise(m: NoiseFill, x: Traced) -> Any:
+    return ops.copy(x)
 
 
 # torch-rnn

@@ -8,8 +8,9 @@ import numpy as np
 import thnn
 from thnn import backend
 from thnn._arrays import as_batch, zeros
+from thnn._sums import summed
 from thnn._typing import Array, Shape
-from thnn.nn import Module
+from thnn.nn import Module, SpatialBatchNormalization
 from thnn.nn._inner import Formula, Overwriting, PairFormula, default, misfit, typename
 from thnn.t7._fields import Fields
 
@@ -67,10 +68,16 @@ def forget_inner_layer(fields: Fields) -> None:
     fields.update(dict.fromkeys(fields.keys() & {"prev_N", "prev_batch_size", "batchSize"}, -1))
 
 
+def inner_layer(module: Any) -> Fields:
+    """Lua's `clearState` expects one to be there."""
+    layer = SpatialBatchNormalization(module.nOutput, module.eps, affine=False)
+    return {"bn": layer.type(module._type)}
+
+
 class InstanceNormalization(Formula):
     """Standardises each plane of each image, in evaluation too, then scales and shifts it."""
 
-    _prepare = staticmethod(forget_inner_layer)
+    _prepare, _for_lua = staticmethod(forget_inner_layer), inner_layer
     _work = ("save_mean", "save_std")
     eps: float = 1e-5
     save_mean = save_std = np.empty(0)
@@ -107,7 +114,7 @@ class InstanceNormalization(Formula):
     def _pull_back(self, input: Array, gradOutput: Array, gradInput: Array | None) -> list[Array]:
         weight, statistics = self._tiled(self.weight, input), (self.save_mean, self.save_std)
         gradients = pull_back(input, gradOutput, gradInput, weight, statistics)
-        return [gradient.reshape(-1, self.nOutput).sum(axis=0) for gradient in gradients]
+        return [summed(gradient.reshape(-1, self.nOutput), 0)[0] for gradient in gradients]
 
     def _differentiate(self, input: Array, gradOutput: Array, gradInput: Array) -> None:
         self._pull_back(input, gradOutput, gradInput)
@@ -122,7 +129,7 @@ class InstanceNormalization(Formula):
 class AdaptiveInstanceNormalization(PairFormula):
     """Gives each plane of `[content, style]`'s content the mean and deviation of the style's."""
 
-    _prepare = staticmethod(forget_inner_layer)
+    _prepare, _for_lua = staticmethod(forget_inner_layer), inner_layer
     eps: float = 1e-5
     disabled = False
 

@@ -8,6 +8,7 @@ import numpy as np
 import thnn
 from thnn import backend
 from thnn._arrays import add_scaled, product, zeros
+from thnn._sums import summed
 from thnn._tree import is_table
 from thnn._typing import Array
 from thnn.nn._inner import Plumbing, default, misfit, typename
@@ -136,7 +137,7 @@ class Recurrence(Plumbing):
             totals = np.split(self.gradWeight, [self.input_dim])
             for factor, total in zip(factors, totals, strict=True):
                 backend.gemm(rows(factor).T, rows(gradGates), total, scale, 1)
-            add_scaled(self.gradBias, scale, rows(gradGates).sum(axis=0))
+            add_scaled(self.gradBias, scale, summed(rows(gradGates), 0)[0])
 
     def backward(self, input: Any, gradOutput: Array, scale: float | None = 1) -> Any:
         self._backward(input, gradOutput, True, default(scale, 1))

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from thnn import backend
+from thnn._sums import summed
 from thnn._typing import Array, Shape
 from thnn.nn import Identity
 from thnn.nn._inner import PairFormula, Stateless, default
@@ -45,7 +46,7 @@ class ScaleTable(PairFormula):
     def _differentiate(self, input: list[Array], gradOutput: Array, gradInput: list[Array]) -> None:
         broadcast = tuple(axis for axis, size in enumerate(input[1].shape) if size == 1)
         products = np.multiply(gradOutput, input[0], out=gradInput[0])
-        products.sum(broadcast, keepdims=True, out=gradInput[1])
+        summed(products, broadcast, gradInput[1])
         np.multiply(gradOutput, input[1], out=gradInput[0])
 
     def __repr__(self) -> str:

@@ -178,7 +178,8 @@ static void depthwise_task(const void *context, int64_t begin, int64_t end, void
     workspace s = {.x_memory = scratch};
     s.y_memory = s.x_memory + band_elements(cells);
     s.filters = s.y_memory + band_elements(cells);
-    s.stencils = (stencil *)(s.filters + filter_elements(conv));
+    real *carried = s.filters + filter_elements(conv);
+    s.stencils = (stencil *)(carried + filter_elements(conv));
     int32_t *tables = (int32_t *)(s.stencils + most_stencils(conv));
     s.tables = (stencil){tables, tables + cells, tables + 2 * cells, tables + 3 * cells, 0, 0};
 
@@ -192,16 +193,22 @@ static void depthwise_task(const void *context, int64_t begin, int64_t end, void
         else
             gather_filters(s.filters, conv, groups);
         const range patches = share(patch_count(&plan->grid), 1, plan->slices, slice);
-        for (int64_t i = 0; i < patches.count; i++) {
+        const int64_t used = round_up(groups.count, LANES) * conv->outputs * conv_taps(conv);
+        long_sum sum = {s.filters, 1, used, 0, carried, 0};
+        for (int64_t i = 0; i < patches.count && !interrupted(); i++) {
             const patch p = patch_at(&plan->grid, patches.first + i);
             const extents e = extents_of(plan, &p);
             const extents form = from_origin(conv, e);
             if (memcmp(&form, &listed, sizeof form) != 0)
                 list_stencils(plan, &s, &form);
             listed = form;
-            for (int64_t frame = 0; frame < p.frames.count; frame++)
+            for (int64_t frame = 0; frame < p.frames.count; frame++) {
+                if (plan->pass == BACKWARD_WEIGHT)
+                    KERNEL(expect_term)(&sum);
                 convolve_frame(plan, &s, &e, p.frames.first + frame, groups);
+            }
         }
+        KERNEL(settle_sum)(&sum);
         if (plan->pass == BACKWARD_WEIGHT)
             scatter_filters(s.filters, plan, groups, slice);
     }
@@ -241,7 +248,7 @@ static thnn_status run_pass(const convolution *conv, pass pass, double scale)
         min64(plan.group_blocks * parts_to_balance(plan.slices * plan.group_blocks, workers),
               ceil_div(conv->groups, LANES));
 
-    const int64_t elements = 2 * band_elements(plan.most_cells) + filter_elements(conv);
+    const int64_t elements = 2 * (band_elements(plan.most_cells) + filter_elements(conv));
     team t;
     TRY(team_form(&t, workers,
                   elements * (int64_t)sizeof(real) +

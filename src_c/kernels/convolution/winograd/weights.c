@@ -18,6 +18,7 @@ typedef struct {
     partial_sums sums;
     spectra tiles, gradients, strip; /* the last two are one panel wide */
     int64_t band_elements;
+    int64_t kept_elements, carried_elements; /* of the sums over a slice's patches */
 } weight_plan;
 
 typedef struct {
@@ -28,7 +29,7 @@ typedef struct {
 } filter_block;
 
 static void accumulate_patch(const weight_plan *plan, const filter_block *block, const patch *p,
-                             bool first, bool last, real *band)
+                             bool first, bool last, real *kept, real *band)
 {
     const convolution *conv = &block->conv;
     const partial_sums *sums = &plan->sums;
@@ -36,7 +37,6 @@ static void accumulate_patch(const weight_plan *plan, const filter_block *block,
     real *tiles = gradients.data + spectra_elements(gradients);
     const int64_t strips = ceil_div(block->inputs.count, STRIP);
     const int64_t tile_elements = spectra_elements(plan->tiles);
-    real *kept = tiles + strips * tile_elements;
     for (int64_t i = 0; i < strips; i++) {
         range inputs = share(block->inputs.count, LANES, strips, i);
         inputs.first += block->inputs.first;
@@ -89,9 +89,14 @@ static void weight_task(const void *context, int64_t begin, int64_t end, void *s
         block.result = sums->data + slice * sums->pitch +
                        group * conv->outputs * conv->inputs * conv_taps(conv);
         const range patches = share(patch_count(&plan->grid), 1, sums->slices, slice);
-        for (int64_t i = 0; i < patches.count; i++) {
+        real *kept = scratch, *carried = kept + plan->kept_elements;
+        long_sum sum = {kept, 1, plan->kept_elements, 0, carried, 0};
+        for (int64_t i = 0; i < patches.count && !interrupted(); i++) {
             const patch p = patch_at(&plan->grid, patches.first + i);
-            accumulate_patch(plan, &block, &p, i == 0, i == patches.count - 1, scratch);
+            const bool last = i == patches.count - 1; /* which also restores the filters */
+            (last ? KERNEL(settle_sum) : KERNEL(expect_term))(&sum);
+            accumulate_patch(plan, &block, &p, i == 0, last, kept,
+                             carried + plan->carried_elements);
         }
     }
 }
@@ -125,9 +130,12 @@ thnn_status KERNEL(winograd_backward_weight)(const convolution *conv, double sca
     plan.gradients = lay_out_spectra(patch_area(&first), width);
     plan.strip = lay_out_spectra(min64(inputs, STRIP), width);
     const int64_t kept = patches > plan.sums.slices ? strips * ceil_div(outputs, TILE_COLUMNS) : 1;
-    const int64_t elements = plan.band_elements + spectra_elements(plan.gradients) +
-                             strips * spectra_elements(plan.tiles) +
-                             kept * spectra_elements(plan.strip);
+    plan.kept_elements = kept * spectra_elements(plan.strip);
+    plan.carried_elements =
+        carried_elements(1, plan.kept_elements, ceil_div(patches, plan.sums.slices));
+    const int64_t elements = plan.kept_elements + plan.carried_elements + plan.band_elements +
+                             spectra_elements(plan.gradients) +
+                             strips * spectra_elements(plan.tiles);
     team t;
     TRY(team_form(&t, workers, elements * (int64_t)sizeof(real)));
     t.on_demand = true;

@@ -23,7 +23,7 @@ def sequential(m: _containers.Sequential, x: Any, scope: Scope) -> Any:
 @lowers(_containers.LayerNormalization, composite=True)
 def layer_normalization(m: _containers.LayerNormalization, x: Traced, scope: Scope) -> Any:
     m.updateOutput(arrays(x))  # puts right a setting that Torch7 stored
-    return sequential(m, x, scope)
+    return sequential(m, x.reshape(*m._rows(arrays(x)).shape), scope).reshape(*x.shape)
 
 
 @lowers(_containers.CReLU, composite=True)

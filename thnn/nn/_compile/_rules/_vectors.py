@@ -11,6 +11,7 @@ from thnn.nn import _containers, _layers
 from thnn.nn._compile._registry import lowers
 from thnn.nn._core._component import default
 from thnn.nn._layers._prototype import Distances, directions
+from thnn.ops._inner import norm as finite_norm
 
 
 @lowers(_layers.Linear, _containers.LinearWeightNorm)
@@ -62,16 +63,10 @@ def inner(a: Traced, b: Traced) -> Any:
 
 def norm(x: Traced, p: float, axis: int = -1, eps: float = 0) -> Any:
     """Return the `p`-norms along an axis, which is kept. `eps` is added under the root."""
-    if p == math.inf:
-        total = ops.max(ops.abs(x), axis=axis, keepdims=True)
-    else:
-        powers = ops.square(x) if p == 2 else ops.power(ops.abs(x), exponent=p)
-        total = ops.sum(powers, axis=axis, keepdims=True)
-    if eps:
-        total += float(eps)
-    if p in (1, math.inf):
-        return total
-    return ops.sqrt(total) if p == 2 else ops.power(total, exponent=1 / p)
+    if p < math.inf:
+        return finite_norm(x, p=p, axis=axis, eps=eps)
+    largest = ops.max(ops.abs(x), axis=axis, keepdims=True)
+    return largest + float(eps) if eps else largest
 
 
 @lowers(_layers.DotProduct)
