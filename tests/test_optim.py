@@ -110,10 +110,10 @@ def test_fista_follows_torch7(case):
         ("asgd", {"t", "eta_t", "mu_t", "ax"}),
         ("adam", {"t", "m", "v"}),
         ("adamax", {"t", "m", "u"}),
-        ("adagrad", {"evalCounter", "paramVariance"}),
-        ("adadelta", {"evalCounter", "paramVariance", "accDelta"}),
-        ("rmsprop", {"m"}),
-        ("rprop", {"delta", "stepsize"}),
+        ("adagrad", {"evalCounter", "paramVariance", "paramStd"}),
+        ("adadelta", {"evalCounter", "paramVariance", "accDelta", "paramStd", "delta"}),
+        ("rmsprop", {"m", "tmp"}),
+        ("rprop", {"delta", "stepsize", "sign", "psign", "nsign", "zsign", "dminmax"}),
     ],
 )
 def test_state_has_luas_fields(method, fields):
@@ -121,6 +121,27 @@ def test_state_has_luas_fields(method, fields):
     getattr(optim, method)(bowl, np.zeros(3), config, state)
     assert set(state) == fields
     assert not fields & set(config)
+
+
+@pytest.mark.parametrize("method", [*STEPPERS, "lbfgs", "cg"])
+def test_a_gradient_may_be_flat(method):
+    def flat_bowl(x):
+        value, gradient = bowl(x)
+        return value, gradient.ravel()
+
+    x, expected = signed(0, 2, 3, 4), signed(0, 2, 3, 4)
+    getattr(optim, method)(flat_bowl, x, {"momentum": 0.5})
+    getattr(optim, method)(bowl, expected, {"momentum": 0.5})
+    np.testing.assert_array_equal(x, expected)
+
+
+def test_adamax_resumes_from_luas_state():
+    x, state = signed(0, 5), {}
+    optim.adamax(bowl, x, state)
+    resumed, stored = x.copy(), {"t": 1, "m": state["m"].copy(), "u": state["u"][None].copy()}
+    optim.adamax(bowl, x, state)
+    optim.adamax(bowl, resumed, stored)
+    np.testing.assert_array_equal(resumed, x)
 
 
 @pytest.mark.parametrize("method", STEPPERS)

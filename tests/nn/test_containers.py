@@ -213,6 +213,7 @@ def test_results_outlive_later_calls(case, monkeypatch):
     ],
     ids=["deepcopy", "pickle", "t7", "cleared"],
 )
+@pytest.mark.filterwarnings("ignore:save. only thnn will run")
 def test_a_copy_computes_the_same_on_parameters_of_its_own(case, duplicate):
     module, *arguments = case
     expected, twin = both_passes(*case), duplicate(module)

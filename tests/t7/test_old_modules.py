@@ -90,6 +90,7 @@ def test_an_old_lp_pooling_runs_its_stored_children():
     assert_close(layer.forward(IMAGES), np.sqrt(squares * per_plane(np.arange(1, 5))))
 
 
+@pytest.mark.filterwarnings("ignore:save. only thnn will run")
 def test_indices_are_shifted_once_however_they_are_shared():
     pairs, table = [[1, -1]], np.array([[1.0, 2], [2, 1]]).T
     swap = record("nn.Transpose", permutations=pairs)

@@ -79,6 +79,7 @@ def adagrad(
     value, gradient = call.evaluate(opfunc, written=bool(decay))
 
     (squares,) = call.buffers(paramVariance=0)
+    call.leave_for_lua("paramStd")
     for weights, square, slope, scratch in call.sweep(gradient, decay, squares):
         square += np.square(slope, out=scratch)
         descend(weights, rate, slope, root_plus(square, 1e-10, scratch), scratch)
@@ -101,6 +102,7 @@ def adadelta(
     value, gradient = call.evaluate(opfunc, written=bool(decay))
 
     squares = call.buffers(paramVariance=0, accDelta=0)
+    call.leave_for_lua("paramStd", "delta")
     for weights, square, step_square, slope, scratch in call.sweep(gradient, decay, *squares):
         blend(square, rho, np.square(slope, out=scratch), scratch)
         step = np.sqrt((step_square + eps) / (square + eps)) * slope
@@ -125,7 +127,9 @@ def rmsprop(
 
     value, gradient = call.evaluate(opfunc, written=bool(decay))
 
-    for weights, square, slope, scratch in call.sweep(gradient, decay, *call.buffers(m=initial)):
+    (squares,) = call.buffers(m=initial)
+    call.leave_for_lua("tmp")
+    for weights, square, slope, scratch in call.sweep(gradient, decay, squares):
         blend(square, alpha, np.square(slope, out=scratch), scratch)
         descend(weights, rate, slope, root_plus(square, epsilon, scratch), scratch)
     return x, [value]
@@ -150,6 +154,8 @@ def rprop(
         if call.state.get("delta") is None:
             call.state["stepsize"] = np.full_like(x, call.number("stepsize", 0.1))
         memory = call.buffers(stepsize=0.1, delta=0)
+        call.leave_for_lua("sign")
+        call.leave_for_lua("psign", "nsign", "zsign", "dminmax", dtype=np.uint8)
         for weights, size, previous, slope, scratch in call.sweep(gradient, 0, *memory):
             agreement = np.multiply(slope, previous, out=scratch)
             np.multiply(size, grow, out=size, where=agreement > 0)

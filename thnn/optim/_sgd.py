@@ -88,7 +88,7 @@ def nag(
         value, gradient = call.evaluate(opfunc, written=bool(decay))
     except BaseException:
         if ahead is not None:
-            add_scaled(x, -momentum, ahead)
+            add_scaled(x, -momentum, call.state["dfdx"])
         raise
 
     updated = [x, *call.buffers(dfdx=0)]

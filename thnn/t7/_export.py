@@ -1,19 +1,21 @@
 """From a module of thnn.nn to the name, version and fields that Torch7 expects."""
 
 import copy
-from dataclasses import dataclass
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from thnn import nn
-from thnn._typing import Array
 from thnn.nn._inner import DTYPES, RESULTS, Component, Convolution
 from thnn.t7._fields import Fields, core_name, emptied, shift
 from thnn.t7._graph import graph_fields
+from thnn.t7._lua import Storage, add_missing, count_forward, renew_results
 from thnn.t7._placeholders import UnknownModule, UnknownObject
 from thnn.t7._registry import registration_of
 
+PARAMETERS = "weight", "bias", "gradWeight", "gradBias"
 VERSIONS = {
     "BatchNormalization": 2,
     "GradientReversal": 2,
@@ -22,13 +24,6 @@ VERSIONS = {
     "VolumetricDilatedMaxPooling": 2,  # at its own version, 1, Torch7 forgets ceil_mode
     "VolumetricMaxPooling": 2,
 }
-
-
-@dataclass
-class Storage:
-    """A vector to be saved as a storage rather than as a tensor."""
-
-    elements: Array
 
 
 def is_size(value: object) -> bool:
@@ -49,37 +44,90 @@ def own_fields(module: Component) -> Fields:
     return fields
 
 
-def ungrouped(convolution: Any) -> nn.Module:
+def rows_of(module: Any, rows: slice, *names: str) -> Any:
+    """Return a shallow copy whose named arrays are views of some of their rows."""
+    part = copy.copy(module)
+    for name in names:
+        if (array := getattr(part, name)) is not None:
+            setattr(part, name, array[rows])
+    return part
+
+
+def one_group(convolution: Any, rows: slice) -> nn.Module:
+    part = rows_of(convolution, rows, *PARAMETERS)
+    part.nInputPlane //= part.groups
+    part.nOutputPlane //= part.groups
+    part.groups = 1
+    return part  # type: ignore[no-any-return]
+
+
+def one_normalised_group(wrapper: Any, rows: slice) -> nn.Module:
+    wrapper.parameters()  # gives the gradients the shapes of their parameters
+    part = rows_of(wrapper, rows, "v", "gradV", "g", "gradG", "_norm", "_scale")
+    part.modules = [inner := one_group(wrapper.modules[0], rows)]
+    vars(part).update({name: getattr(inner, name) for name in PARAMETERS})
+    part.viewIn, part.viewOut, part.weightSize = part.v.shape, part.weight.shape, part.weight.shape
+    return part  # type: ignore[no-any-return]
+
+
+def is_grouped(module: object) -> bool:
+    return isinstance(module, Convolution) and module.groups > 1
+
+
+def ungrouped(convolution: Any, part: Callable[[slice], nn.Module]) -> nn.Module:
     """Return the same function, on the same parameters, in layers that Torch7 runs on a CPU."""
     groups, rank = convolution.groups, len(convolution._axes) + 1
     inputs, outputs = convolution.nInputPlane // groups, convolution.nOutputPlane // groups
     branches = nn.ConcatTable()
     for group in range(groups):
-        part = copy.copy(convolution)
-        part.nInputPlane, part.nOutputPlane, part.groups = inputs, outputs, 1
-        for name in "weight", "bias", "gradWeight", "gradBias":
-            if (array := getattr(part, name)) is not None:
-                setattr(part, name, array[group * outputs : (group + 1) * outputs])
-        branches.add(nn.Sequential().add(nn.Narrow(-rank, group * inputs, inputs)).add(part))
+        branch = nn.Sequential().add(nn.Narrow(-rank, group * inputs, inputs))
+        branches.add(branch.add(part(slice(group * outputs, (group + 1) * outputs))))
     joined = nn.Sequential().add(branches).add(nn.JoinTable(0, rank))
     return joined.type(str(convolution._type))
 
 
-def export(value: Component | UnknownObject) -> UnknownObject:
-    """Return an object as it is to be stored. What its fields hold is still to be exported."""
-    if isinstance(value, UnknownObject):
-        return value
-    if isinstance(value, Convolution) and value.groups > 1:
-        value = ungrouped(value)
-    fields = own_fields(value)
-    if isinstance(value, UnknownModule):
-        del fields["_origin"], fields["_withheld"]
-        return UnknownObject(*value._origin, {**value._withheld, **fields})
+class Exporter:
+    """Converts the modules of one file, each once."""
 
-    registration, short = registration_of(type(value)), core_name(type(value))
-    shift(fields, short, registration.one_based, +1)
-    if short == "MultiCriterion":
-        fields["weights"] = Storage(np.array(vars(value)["weights"], np.float64))
-    if short == "gModule":
-        fields = graph_fields(value, fields)
-    return UnknownObject(registration.name, VERSIONS.get(short, 1), fields)
+    def __init__(self) -> None:
+        self.done: dict[int, tuple[UnknownObject, Component]] = {}  # by id, unique while it lives
+        self.obstacles: dict[str, None] = {}  # to running in Torch7, as an ordered set
+
+    def export(self, value: Component | UnknownObject) -> UnknownObject:
+        """Return an object as it is to be stored. What its fields hold is still to be exported."""
+        if isinstance(value, UnknownObject):
+            return value
+        if id(value) not in self.done:
+            self.done[id(value)] = self.stored(self.stand_in(value)), value
+        return self.done[id(value)][0]
+
+    def stand_in(self, module: Any) -> Component:
+        if is_grouped(module):
+            return ungrouped(module, partial(one_group, module))
+        if isinstance(module, nn.WeightNorm) and is_grouped(inner := module.modules[0]):
+            if module.outputDim == 0:
+                return ungrouped(inner, partial(one_normalised_group, module))
+            self.obstacles["the norms of an nn.WeightNorm span a convolution's groups"] = None
+            module = copy.copy(module)
+            module.modules = [self.stored(inner)]
+        return module  # type: ignore[no-any-return]
+
+    def stored(self, module: Component) -> UnknownObject:
+        fields, cls = own_fields(module), type(module)
+        if isinstance(module, UnknownModule):
+            del fields["_origin"], fields["_withheld"]
+            return UnknownObject(*module._origin, {**module._withheld, **fields})
+
+        registration, name = registration_of(cls), core_name(cls)
+        if name == cls.__name__ and not isinstance(module, nn.Copy | nn.DontCast):
+            renew_results(fields, name, cls, DTYPES[module._type])
+        add_missing(fields, name, module)
+        fields |= getattr(module, "_for_lua", dict)()
+        for key in count_forward(fields, name):
+            self.obstacles[f"Torch7's nn.{name} cannot count its {key} from the end"] = None
+        shift(fields, name, registration.one_based, +1)
+        if name == "CriterionTable":  # Lua relies on their being one tensor
+            fields["gradInput"] = [self.export(fields["criterion"]).fields["gradInput"]]
+        if name == "gModule":
+            fields = graph_fields(module, fields)
+        return UnknownObject(registration.name, VERSIONS.get(name, 1), fields)

@@ -14,6 +14,7 @@ Fields: TypeAlias = dict[str, Any]
 ONE_BASED = {
     "ClassNLLCriterion": ("ignoreIndex",),
     "Concat": ("dimension",),
+    "Convert": ("inputBatchDim", "outputBatchDim"),
     "DepthConcat": ("dimension",),
     "GatedLinearUnit": ("dim",),
     "Index": ("dimension",),
@@ -65,7 +66,7 @@ def admits(cls: type[Component], name: object) -> bool:
     default = inspect.getattr_static(cls, name, None)
     if name.startswith("_") and name != "_type":
         return default is None
-    return not callable(default) and not hasattr(default, "__get__")
+    return not hasattr(cls, name) or not (callable(default) or hasattr(default, "__get__"))
 
 
 def shifted(value: Any, step: int, depth: int = 2) -> Any:

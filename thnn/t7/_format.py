@@ -3,6 +3,7 @@
 from collections.abc import Generator
 from enum import IntEnum
 from typing import Any, TypeAlias
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -30,6 +31,10 @@ _PREFIXES = {
 TENSORS = {f"{prefix}Tensor": dtype for prefix, dtype in _PREFIXES.items()}
 STORAGES = {f"{prefix}Storage": dtype for prefix, dtype in _PREFIXES.items()}
 
+# A storage loads as a plain array. This is how `save` tells it from a tensor, by its id.
+LOADED_STORAGES: WeakValueDictionary[int, Any] = WeakValueDictionary()
+
+GENERATOR = "torch.Generator"
 WITHOUT_BODY = frozenset({"torch.Timer"})
 
 Task: TypeAlias = Generator["Task", Any, Any]

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from thnn.nn import Module
+from thnn.nn import Identity, Module
 from thnn.nn._inner import Step
 from thnn.t7._fields import Fields
 from thnn.t7._placeholders import TableKey, UnknownObject
@@ -74,9 +74,27 @@ def graph(
     return UnknownObject("graph.Graph", 1, fields), nodes
 
 
+def without_repeats(module: Any) -> tuple[list[Step], list[Fields]]:
+    """Return the steps and their notes. A node takes an input again only through an Identity."""
+    steps: list[Step] = []
+    notes: list[Fields] = []
+    moved: list[int] = []
+    for (layer, part, sources), note in zip(module._steps(), module._annotations, strict=True):
+        inputs: dict[int, None] = {}
+        for source in (moved[x] for x in sources):
+            if source in inputs:
+                steps.append((Identity().type(module._type), None, [source]))
+                notes.append({})
+            inputs[len(steps) - 1 if source in inputs else source] = None
+        moved.append(len(steps))
+        steps.append((layer, part, list(inputs)))
+        notes.append(dict(note))
+    return steps, notes
+
+
 def graph_fields(module: Any, fields: Fields) -> Fields:
     """Return a gModule's fields, with the structure that nngraph runs from in place of its own."""
-    steps = module._steps()
+    steps, notes = without_repeats(module)
     data: list[Fields] = []
     for position, (layer, part, inputs) in enumerate(steps):
         data.append(
@@ -84,7 +102,7 @@ def graph_fields(module: Any, fields: Fields) -> Fields:
                 "module": layer,
                 "selectindex": None if part is None else part + 1,
                 "mapindex": two_way(data[source] for source in inputs),
-                "annotations": dict(module._annotations[position]),
+                "annotations": notes[position],
                 "forwardNodeId": position + 1,
             }
         )
@@ -95,6 +113,7 @@ def graph_fields(module: Any, fields: Fields) -> Fields:
     # Lua reads by recursion. In this order each node refers only to those that it has met already.
     forward.fields["nodes"] = dict(reversed(forward.nodes.items()))
     return {key: value for key, value in fields.items() if key not in OWN_STRUCTURE} | {
+        "modules": [layer for layer, _, _ in steps if layer is not None],
         "bg": backward,
         "fg": forward,
         "forwardnodes": forwardnodes,

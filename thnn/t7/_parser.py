@@ -10,6 +10,8 @@ import numpy as np
 
 from thnn._typing import Array
 from thnn.t7._format import (
+    GENERATOR,
+    LOADED_STORAGES,
     MAX_DIMENSIONS,
     STORAGES,
     TENSORS,
@@ -19,12 +21,14 @@ from thnn.t7._format import (
     Task,
     run,
 )
+from thnn.t7._generator import read_generator
 from thnn.t7._lookalikes import identify
 from thnn.t7._placeholders import LuaFunction
 from thnn.t7._source import BinarySource, ByteOrder
 
 PLAIN = frozenset({Tag.NIL, Tag.NUMBER, Tag.STRING, Tag.BOOLEAN})
 COMPOUND = frozenset(Tag) - PLAIN
+LARGEST_COUNT = 2**53  # beyond it every double is whole, and says nothing by that
 
 
 @dataclass(eq=False)
@@ -74,7 +78,7 @@ class Parser:
     def plain(self, tag: int) -> Any:
         if tag == Tag.NUMBER:
             number = self.source.double()
-            return int(number) if number.is_integer() else number
+            return int(number) if number.is_integer() and abs(number) <= LARGEST_COUNT else number
         if tag == Tag.STRING:
             return decode(self.source.text())
         return None if tag == Tag.NIL else self.source.integer() == 1
@@ -118,12 +122,15 @@ class Parser:
             text, version = self.source.text(), int(stated[1])
         name = text.decode(errors="replace")
         if name in STORAGES:
-            self.seen[index] = self.source.array(self.source.long(), STORAGES[name])
+            storage = self.seen[index] = self.source.array(self.source.long(), STORAGES[name])
+            LOADED_STORAGES[id(storage)] = storage
         elif name in TENSORS:
             self.seen[index] = yield from self.tensor(TENSORS[name])
         elif name in ("tds.Hash", "tds.Vec"):
             table = yield from self.table(index, self.source.long(), keyed=name == "tds.Hash")
             table.may_be_list = name == "tds.Vec"
+        elif name == GENERATOR:
+            self.seen[index] = read_generator(self.source)
         elif name == "tds.AtomicCounter":
             self.seen[index] = self.source.long()
         else:

@@ -3,17 +3,21 @@
 import io
 import numbers
 import os
+import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any, BinaryIO, Literal
 
 import numpy as np
 
+from thnn import Generator
 from thnn._files import replacing
 from thnn._typing import Array
 from thnn.dynamic import Tensor
 from thnn.nn._inner import Component, locate
-from thnn.t7._export import Storage, export
-from thnn.t7._format import WITHOUT_BODY, Tag, Task, class_name, run
+from thnn.t7._export import Exporter
+from thnn.t7._format import GENERATOR, LOADED_STORAGES, WITHOUT_BODY, Tag, Task, class_name, run
+from thnn.t7._generator import generator_bytes
+from thnn.t7._lua import Storage
 from thnn.t7._placeholders import LuaFunction, TableKey, UnknownObject
 from thnn.t7._sink import AsciiSink, BinarySink
 
@@ -27,9 +31,10 @@ def save(
 ) -> None:
     """Write a value for Torch7 or `load` to read, to a path or to a file opened in binary mode.
 
-    It may hold None, booleans, numbers, strings, bytes, arrays, lists, tuples, dicts, the modules
-    of `thnn.nn`, and whatever `load` returned. Anything else raises TypeError before a byte is
-    written. A file at the path is replaced in one step, or not at all.
+    It may hold None, booleans, numbers, strings, bytes, arrays, lists, tuples, dicts, generators,
+    the modules of `thnn.nn`, and whatever `load` returned. Anything else raises TypeError before a
+    byte is written. A file at the path is replaced in one step, or not at all. A warning names any
+    module that Torch7 could not run.
     """
     if format not in SINKS:
         raise ValueError(f"save: format is {format!r}, expected 'binary' or 'ascii'")
@@ -37,7 +42,9 @@ def save(
     if not is_path and (isinstance(file, io.TextIOBase) or not hasattr(file, "write")):
         raise TypeError(f"save: file is {type(file).__name__}, expected a path or a binary file")
     sink = SINKS[format]()
-    run(Writer(sink).value(value), ValueError)
+    run((writer := Writer(sink)).value(value), ValueError)
+    if obstacles := writer.exporter.obstacles:
+        warnings.warn(f"save: only thnn will run this file: {'; '.join(obstacles)}", stacklevel=2)
     if isinstance(file, str | os.PathLike):
         with replacing(file) as opened:
             pour(sink, opened)
@@ -56,7 +63,7 @@ class Writer:
     """Writes each object once, and its number wherever it appears again."""
 
     def __init__(self, sink: BinarySink) -> None:
-        self.sink = sink
+        self.sink, self.exporter = sink, Exporter()
         # Holds the objects too, since an id is unique only while they live.
         self.seen: dict[tuple[int, bool], tuple[int, object]] = {}
 
@@ -90,11 +97,17 @@ class Writer:
             case str() | bytes():
                 sink.integer(Tag.STRING)
                 sink.text(value.encode() if isinstance(value, str) else value)
+            case np.ndarray() if id(value) in LOADED_STORAGES and value.ndim == 1:
+                self.storage(value)
             case np.ndarray() | Tensor():
                 if self.is_new(Tag.OBJECT, value):
                     self.tensor(np.asarray(value))
             case Storage():
                 self.storage(value.elements)
+            case Generator():
+                if self.is_new(Tag.OBJECT, value):
+                    self.header(GENERATOR)
+                    sink.array(generator_bytes(value))
             case TableKey():
                 yield from self.value(value.value)
             case list() | tuple():
@@ -103,7 +116,7 @@ class Writer:
                 yield from self.table(value, value.items())
             case Component() | UnknownObject():
                 if self.is_new(Tag.OBJECT, value):
-                    stored = export(value)
+                    stored = self.exporter.export(value)
                     self.header(stored.typename, stored.version)
                     if stored.typename not in WITHOUT_BODY:
                         yield self.value(stored.fields)
