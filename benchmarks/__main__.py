@@ -88,7 +88,7 @@ def main() -> int:
     except ValueError as error:
         parser.error(str(error))
     if options.list:
-        print("\n".join(f"{each.group.key:10} {each.name}" for each in workloads))
+        print("\n".join(f"{each.group.key:12} {each.name}" for each in workloads))
         return 0
 
     if options.load:

@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,8 @@ Shape = tuple[int, ...]
 Convert = Callable[[np.ndarray], Any]
 """Copies an array into a peer's own tensor, in the layout that the peer is to use."""
 
-THNN, TORCH, CHANNELS_LAST, ONNX_RUNTIME = "thnn", "torch", "channels-last", "onnxruntime"
+THNN, TORCH, CHANNELS_LAST = "thnn", "torch", "channels-last"
+NUMPY, ONNX_RUNTIME = "numpy", "onnxruntime"
 
 
 class Call:
@@ -78,8 +79,34 @@ class Case:
     def torch(self, step: str, torch: Any, tensor: Convert) -> Call:
         raise NotImplementedError
 
+    def numpy(self, step: str) -> Call:
+        raise NotImplementedError
+
     def onnx_runtime(self, step: str, session_of: Callable[[Path], Any]) -> Call:
         raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class OnImages(Case):
+    """A case that can give thnn and PyTorch their images channels-last."""
+
+    channels_last: bool = field(default=False, kw_only=True)
+
+    @property
+    def contenders(self) -> tuple[str, ...]:  # type: ignore[override]
+        return (THNN, TORCH) if self.channels_last else (THNN, TORCH, CHANNELS_LAST)
+
+    def laid_out(self, images: np.ndarray) -> np.ndarray:
+        if not self.channels_last:
+            return images
+        return np.moveaxis(np.moveaxis(images, 1, -1).copy(), -1, 1)
+
+    def spelt(self, shape: Shape) -> str:
+        return spell(shape) + " last" * self.channels_last
+
+
+def channels_last(cases: list[Case]) -> list[Case]:
+    return [replace(case, channels_last=True) for case in cases if isinstance(case, OnImages)]
 
 
 @dataclass(frozen=True)

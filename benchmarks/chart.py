@@ -41,7 +41,7 @@ def draw(run: Run, path: Path) -> None:
     axes.margins(x=0.08, y=0.02)
     axes.tick_params(length=0)
     axes.spines[:].set_visible(False)
-    measure = "Speed-up over the peer in its better layout, geometric mean"
+    measure = "Speed-up over the fastest peer and layout, geometric mean"
     axes.set_xlabel("\n".join([measure, describe_run(run).replace(" on ", "\non ")]), fontsize=8)
     figure.legend(loc="outside upper right", ncols=len(counts) or 1, frameon=False)
     path.parent.mkdir(parents=True, exist_ok=True)

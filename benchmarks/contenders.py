@@ -11,7 +11,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from benchmarks.case import CHANNELS_LAST, ONNX_RUNTIME, THNN, TORCH, Call, Workload
+from benchmarks.case import CHANNELS_LAST, NUMPY, ONNX_RUNTIME, THNN, TORCH, Call, Case
 
 # Threads that resume together could otherwise wake on one core. NumPy alone would get huge pages.
 COMMON_ENVIRONMENT = {"OMP_PROC_BIND": "spread", "NUMPY_MADVISE_HUGEPAGE": "0"}
@@ -22,6 +22,7 @@ ISA_ENVIRONMENT = {
         "ATEN_CPU_CAPABILITY": "avx2",
         "ONEDNN_MAX_CPU_ISA": "AVX2",
         "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+        "OPENBLAS_CORETYPE": "Haswell",
     },
 }
 
@@ -38,9 +39,9 @@ class Thnn:
     def describe(self) -> str:
         return "thnn {version} ({isa})".format_map(self.library.build_info())
 
-    def prepare(self, workload: Workload, threads: int) -> Call:
+    def prepare(self, case: Case, step: str, threads: int) -> Call:
         self.library.set_num_threads(threads)
-        return workload.case.thnn(workload.step, self.library)
+        return case.thnn(step, self.library)
 
     def run_cold(self, call: Call) -> list[Any]:
         """Run on a new thread, which has no work space left from earlier calls."""
@@ -67,14 +68,14 @@ class Torch:
         return f"PyTorch {self.library.__version__.partition('+')[0]} ({isa})"
 
     def layout(self, rank: int) -> Any:
-        return self.library.contiguous_format
+        return self.library.preserve_format
 
     def tensor(self, array: np.ndarray) -> Any:
         return self.library.from_numpy(array).clone(memory_format=self.layout(array.ndim))
 
-    def prepare(self, workload: Workload, threads: int) -> Call:
+    def prepare(self, case: Case, step: str, threads: int) -> Call:
         self.library.set_num_threads(threads)
-        call = workload.case.torch(workload.step, self.library, self.tensor)
+        call = case.torch(step, self.library, self.tensor)
         call.function = getattr(call.function, "_op", call.function)  # skips a Python wrapper
         return call
 
@@ -88,6 +89,25 @@ class TorchChannelsLast(Torch):
     def layout(self, rank: int) -> Any:
         layouts = {4: self.library.channels_last, 5: self.library.channels_last_3d}
         return layouts.get(rank, super().layout(rank))
+
+
+class NumPy:
+    """The OpenBLAS that comes with NumPy."""
+
+    environment: ClassVar = Torch.environment
+
+    def describe(self) -> str:
+        return f"NumPy {np.__version__}"
+
+    def prepare(self, case: Case, step: str, threads: int) -> Call:
+        importlib.import_module("threadpoolctl").threadpool_limits(threads, "blas")
+        cores = sorted(os.sched_getaffinity(os.getppid()))
+        for place, thread in enumerate(sorted(map(int, os.listdir("/proc/self/task")))):
+            os.sched_setaffinity(thread, [cores[place % len(cores)]])
+        return case.numpy(step)
+
+    def run_cold(self, call: Call) -> list[Any]:
+        return call.run()
 
 
 class OnnxRuntime:
@@ -104,7 +124,7 @@ class OnnxRuntime:
     def describe(self) -> str:
         return f"ONNX Runtime {self.library.__version__}"
 
-    def prepare(self, workload: Workload, threads: int) -> Call:
+    def prepare(self, case: Case, step: str, threads: int) -> Call:
         options = self.library.SessionOptions()
         options.intra_op_num_threads = threads
         if others := [self.cores[i % len(self.cores)] for i in range(1, threads)]:
@@ -114,10 +134,16 @@ class OnnxRuntime:
         def session_of(path: Path) -> Any:
             return self.library.InferenceSession(path, options, ["CPUExecutionProvider"])
 
-        return workload.case.onnx_runtime(workload.step, session_of)
+        return case.onnx_runtime(step, session_of)
 
     def run_cold(self, call: Call) -> list[Any]:
         return call.run()
 
 
-CONTENDERS = {THNN: Thnn, TORCH: Torch, CHANNELS_LAST: TorchChannelsLast, ONNX_RUNTIME: OnnxRuntime}
+CONTENDERS = {
+    THNN: Thnn,
+    TORCH: Torch,
+    CHANNELS_LAST: TorchChannelsLast,
+    NUMPY: NumPy,
+    ONNX_RUNTIME: OnnxRuntime,
+}

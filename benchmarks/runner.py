@@ -72,7 +72,7 @@ class Process:
 
 def check(workload: Workload, threads: int, processes: list[Process]) -> int:
     """Prepare every contender, compare its results with the peer's, and return thnn's traffic."""
-    request = ("prepare", workload.group.key, workload.name, threads)
+    request = ("prepare", workload.case, workload.step, threads)
     replies = {process.contender: process.ask(*request) for process in processes}
     expected, _ = replies.pop(workload.group.peer)
     for contender, (results, _) in replies.items():

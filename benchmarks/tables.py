@@ -1,6 +1,6 @@
 """A run as tables, for a terminal or in Markdown."""
 
-from benchmarks.case import CHANNELS_LAST, THNN
+from benchmarks.case import CHANNELS_LAST, NUMPY, THNN
 from benchmarks.limits import Limits
 from benchmarks.results import Result, Run, Summary
 
@@ -10,7 +10,7 @@ RESULT_COLUMNS = {
     "thnn": 8,
     "peer": 8,
     "ratio": 6,
-    "ch-last": 8,
+    "other": 8,
     "ratio ": 6,
     "thnn's rate": 12,
     "limit": 5,
@@ -25,13 +25,14 @@ SUMMARY_COLUMNS = {
     "mean": 6,
     "target": 6,
     "minimum": 7,
-    "vs best layout": 14,
+    "vs the fastest": 14,
     "verdict": 17,
 }
 LEGEND = (
-    "A ratio is the peer's time over thnn's, and a mean is geometric. `limit` is the share reached "
-    "of FMA peak or of copy bandwidth at the same footprint, with operations counted by the "
-    "textbook method. `+MB` is peak memory beyond arguments and results."
+    "A ratio is the peer's time over thnn's, and a mean is geometric. `other` is NumPy for "
+    "products, and else PyTorch on channels-last input. `limit` is the share reached of FMA peak "
+    "or of copy bandwidth at the same footprint, with operations counted by the textbook method. "
+    "`+MB` is peak memory beyond arguments and results."
 )
 
 
@@ -63,7 +64,7 @@ def result_cells(result: Result) -> list[str]:
         return [result.name, f"FAILED {result.failure}"]
     seconds, pair = result.seconds, (THNN, result.peer)
     cells = [result.name, duration(seconds[THNN])]
-    for other in (result.peer, CHANNELS_LAST):
+    for other in (result.peer, NUMPY if NUMPY in seconds else CHANNELS_LAST):
         timed = other in seconds
         cells += [duration(seconds[other]), f"{result.ratio(other):.2f}"] if timed else ["", ""]
     work, unit = (result.flops, "GFLOP/s") if result.bound == "fma" else (result.traffic, "GB/s")

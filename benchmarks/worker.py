@@ -2,7 +2,6 @@
 
 import contextlib
 import ctypes
-import dataclasses
 import math
 import re
 import sys
@@ -15,9 +14,8 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.case import Call
+from benchmarks.case import Call, Case
 from benchmarks.contenders import CONTENDERS
-from benchmarks.workloads import WORKLOADS
 
 BATCH_SECONDS = 2e-4  # long enough to hide the reading of the clock
 ROUND_SECONDS = 3e-3
@@ -54,15 +52,14 @@ class Worker:
     def describe(self) -> str:
         return self.contender.describe()
 
-    def prepare(self, group: str, name: str, threads: int) -> tuple[list[np.ndarray], int]:
+    def prepare(self, case: Case, step: str, threads: int) -> tuple[list[np.ndarray], int]:
         """Take up a workload. Return the results of its first call, and its memory traffic."""
-        self.workload, self.threads = WORKLOADS[group, name], threads
-        self.call = self.contender.prepare(self.workload, threads)
+        self.request = case, step, threads
+        self.call = self.contender.prepare(*self.request)
         self.timer, self.loops = bare_timer(self.call), 1
         results = self.call.run()
-        for case in self.workload.case.witnesses():
-            witness = dataclasses.replace(self.workload, case=case)
-            results += self.contender.prepare(witness, threads).run()
+        for witness in case.witnesses():
+            results += self.contender.prepare(witness, step, threads).run()
         return list(map(np.asarray, results)), self.call.traffic()
 
     def round(self) -> float:
@@ -82,7 +79,7 @@ class Worker:
 
     def extra_memory(self) -> int:
         """Return the peak of resident bytes in a first call, beyond its arguments and results."""
-        call = self.contender.prepare(self.workload, self.threads)
+        call = self.contender.prepare(*self.request)
         results, grown = peak_growth(lambda: self.contender.run_cold(call))
         first = [np.asarray(result) for result in results]
         # A result that moves between calls is one that the call allocates.

@@ -2,7 +2,7 @@
 
 import re
 
-from benchmarks.case import ONNX_RUNTIME, Group, Workload
+from benchmarks.case import ONNX_RUNTIME, Group, Workload, channels_last
 from benchmarks.workloads import (
     convolution,
     frozen,
@@ -15,15 +15,18 @@ from benchmarks.workloads import (
 )
 
 GROUPS = [
-    Group("conv3x3", "3x3 convolution", 2.0, convolution.THREE_BY_THREE),
-    Group("conv", "Other convolution", 1.25, convolution.OTHER),
-    Group("conv64", "float64 convolution", 2.0, convolution.FLOAT64),
+    Group("conv3x3", "3x3 convolution", 2.4, convolution.THREE_BY_THREE),
+    Group("conv", "Other convolution", 1.8, convolution.OTHER),
+    Group("conv64", "float64 convolution", 2.4, convolution.FLOAT64),
     Group("linear", "Linear", 1.0, linear.CASES),
     Group("pointwise", "Pointwise", 2.5, pointwise.CASES),
     Group("losses", "Softmax and losses", 2.5, losses.CASES),
     Group("planes", "Planes", 3.0, planes.CASES),
+    Group("conv3x3-last", "3x3, channels-last", 1.0, channels_last(convolution.THREE_BY_THREE)),
+    Group("conv-last", "Other, channels-last", 1.0, channels_last(convolution.OTHER)),
+    Group("planes-last", "Planes, channels-last", 1.0, channels_last(planes.CASES)),
     Group("tiny", "Tiny calls", 4.0, tiny.CASES),
-    Group("training", "Training step", 2.0, training.CASES),
+    Group("training", "Training step", 2.4, training.CASES),
     Group("frozen", "ResNet-18, vs ONNX RT", 1.2, frozen.CASES, ONNX_RUNTIME),
 ]
 WORKLOADS = {

@@ -9,23 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.case import (
-    CHANNELS_LAST,
-    THNN,
-    TORCH,
-    Call,
-    Case,
-    Convert,
-    Shape,
-    blank,
-    normal,
-    spell,
-    zeros,
-)
+from benchmarks.case import Call, Case, Convert, OnImages, Shape, blank, normal, zeros
 
 
 @dataclass(frozen=True)
-class Convolution(Case):
+class Convolution(OnImages):
     """A convolution with the same settings on every axis, by the routine THNN has for it."""
 
     source: str
@@ -35,28 +23,27 @@ class Convolution(Case):
     stride: int = 1
     padding: int = 1
     dilation: int = 1
-    depthwise: bool = False
+    groups: int = 1
     transposed: bool = False
     dtype: str = "float32"
 
     steps = ("forward", "data", "weight")
-    contenders = (THNN, TORCH, CHANNELS_LAST)
 
     @property
     def name(self) -> str:
-        settings = {"k": self.kernel, "s": self.stride, "d": self.dilation}
+        settings = {"k": self.kernel, "s": self.stride, "d": self.dilation, "g": self.groups}
         spelt = "".join(
             f"{key}{value}" for key, value in settings.items() if value > 1 or key == "k"
         )
-        return f"{self.source} {spell(self.shape)} to {self.planes} {spelt}"
+        return f"{self.source} {self.spelt(self.shape)} to {self.planes} {spelt}"
 
     @property
     def rank(self) -> int:
         return len(self.shape) - 2
 
     @property
-    def groups(self) -> int:
-        return self.shape[1] if self.depthwise else 1
+    def depthwise(self) -> bool:
+        return self.rank == 2 and self.dilation == 1 < self.groups == self.planes == self.shape[1]
 
     @property
     def output_shape(self) -> Shape:
@@ -78,23 +65,25 @@ class Convolution(Case):
     def operands(self) -> list[np.ndarray]:
         """Return the input, weight, bias and output gradient."""
         shapes = self.shape, self.weight_shape, (self.planes,), self.output_shape
-        return [normal(shape, seed, self.dtype) for seed, shape in enumerate(shapes)]
+        x, w, b, dy = (normal(shape, seed, self.dtype) for seed, shape in enumerate(shapes))
+        return [self.laid_out(x), w, b, self.laid_out(dy)]
 
     def routine(self) -> tuple[str, list[Any], list[Any]]:
         """Return THNN's module, and the scratch and settings that end its forward call."""
         window = [
             size for size in (self.kernel, self.stride, self.padding) for _ in range(self.rank)
         ]
-        if self.rank == 1:
-            return "Convolution", [], [self.stride, self.padding, self.dilation, self.groups]
-        if self.rank == 3:
-            return "VolumetricConvolutionMM", [None, None], window
+        dilation, kind = [self.dilation] * self.rank, "Spatial" if self.rank == 2 else "Volumetric"
         if self.transposed:
-            return "SpatialFullConvolution", [None, None], [*window, 0, 0]
+            settings = [*window, *dilation, *[0] * self.rank]
+            return f"{kind}FullDilatedConvolution", [None, None], settings
+        if self.depthwise:
+            return "SpatialDepthWiseConvolution", [None, None], window
+        if self.rank == 1 or self.groups > 1:
+            return "Convolution", [], [self.stride, self.padding, self.dilation, self.groups]
         if self.dilation > 1:
-            return "SpatialDilatedConvolution", [None, None], [*window, *[self.dilation] * 2]
-        module = "SpatialDepthWiseConvolution" if self.depthwise else "SpatialConvolutionMM"
-        return module, [None, None], window
+            return f"{kind}DilatedConvolution", [None, None], [*window, *dilation]
+        return f"{kind}ConvolutionMM", [None, None], window
 
     def thnn(self, step: str, thnn: Any) -> Call:
         module, scratch, settings = self.routine()
@@ -102,12 +91,12 @@ class Convolution(Case):
         if self.depthwise:
             w, b = w.reshape(1, self.planes, *w.shape[2:]), b.reshape(1, self.planes)
         if step == "forward":
-            y = blank(dy.shape, self.dtype)
+            y = self.laid_out(blank(dy.shape, self.dtype))
             routine = getattr(thnn.backend, f"{module}_updateOutput")
             return Call(routine, x, y, w, b, *scratch, *settings).into(y)
         if step == "data":
-            dx = blank(x.shape, self.dtype)
-            if self.transposed or self.dilation > 1:
+            dx = self.laid_out(blank(x.shape, self.dtype))
+            if "Dilated" in module and module != "VolumetricFullDilatedConvolution":
                 scratch = scratch[:1]
             routine = getattr(thnn.backend, f"{module}_updateGradInput")
             return Call(routine, x, dy, dx, w, *scratch, *settings).into(dx).not_reading(x)
@@ -117,8 +106,12 @@ class Convolution(Case):
 
     def torch(self, step: str, torch: Any, tensor: Convert) -> Call:
         # PyTorch runs 1-d as 2-d with one row, and has a channels-last layout only for that.
-        lifted = (each[:, :, None] if each.ndim == 3 else each for each in self.operands())
-        x, w, b, dy = map(tensor, lifted)
+        x, w, b, dy = (each[:, :, None] if each.ndim == 3 else each for each in self.operands())
+        x, w, b, dy = (
+            *(tensor(self.laid_out(each)) for each in (x, w)),
+            tensor(b),
+            tensor(self.laid_out(dy)),
+        )
         stride, padding, dilation = (
             [neutral] * (self.rank == 1) + [value] * self.rank
             for value, neutral in ((self.stride, 1), (self.padding, 0), (self.dilation, 1))
@@ -134,7 +127,7 @@ class Convolution(Case):
 
 
 class Temporal(Convolution):
-    """THNN's own 1-d convolution, which takes features last. PyTorch gets its own layouts."""
+    """THNN's own 1-d convolution, which always takes features last."""
 
     def thnn(self, step: str, thnn: Any) -> Call:
         def swap(array: np.ndarray) -> np.ndarray:
@@ -181,8 +174,10 @@ OTHER: list[Case] = [
     Convolution("odd", (3, 19, 41, 37), 45, kernel=5, stride=3),
     Convolution("DeepLab dilated", (1, 128, 33, 33), 128, padding=2, dilation=2),
     Convolution("DCGAN transposed", (8, 128, 16, 16), 64, kernel=4, stride=2, transposed=True),
-    Convolution("MobileNet depthwise", (4, 128, 56, 56), 128, depthwise=True),
-    Convolution("MobileNet depthwise", (8, 512, 14, 14), 512, stride=2, depthwise=True),
+    Convolution("MobileNet depthwise", (4, 128, 56, 56), 128, groups=128),
+    Convolution("MobileNet depthwise", (8, 512, 14, 14), 512, stride=2, groups=512),
+    Convolution("EfficientNet depthwise", (2, 240, 28, 28), 240, kernel=5, padding=2, groups=240),
+    Convolution("pix2pix", (2, 64, 64, 64), 128, kernel=4, stride=2),
     Temporal("text 1-d", (16, 128, 100), 128, kernel=5, padding=0),
     Convolution("WaveNet 1-d", (2, 64, 4000), 64, padding=4, dilation=4),
     Convolution("C3D 3-d", (1, 64, 4, 28, 28), 128),

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.case import Call, Case, Convert, blank, normal, zeros
+from benchmarks.case import NUMPY, THNN, TORCH, Call, Case, Convert, blank, normal, zeros
 
 
 @dataclass(frozen=True)
@@ -16,6 +16,7 @@ class Linear(Case):
     outputs: int
 
     steps = ("forward", "data", "weight")
+    contenders = (THNN, TORCH, NUMPY)
 
     @property
     def name(self) -> str:
@@ -55,6 +56,55 @@ class Linear(Case):
 
         return Call(accumulate, x, dy.t())
 
+    def numpy(self, step: str) -> Call:
+        """NumPy cannot add to a product, and is spared the addition to the weight's gradient."""
+        x, w, b, dy = self.operands()
+        y, dw, ones = blank(dy.shape), blank(w.shape), np.ones(self.batch, x.dtype)
+        if step == "forward":
+            return Call(lambda x, w: np.add(np.matmul(x, w, out=y), b, out=y), x, w.T)
+        if step == "data":
+            return Call(np.matmul, dy, w, out=blank(x.shape))
+        return Call(lambda x, dy: (np.dot(dy, x, out=dw), dy @ ones), x, dy.T)
+
+
+@dataclass(frozen=True)
+class Products(Case):
+    """A batch of products, whose right operand is as it is or transposed."""
+
+    batch: int
+    rows: int
+    depth: int
+    columns: int
+
+    steps = ("plain", "transposed")
+    contenders = (THNN, TORCH, NUMPY)
+
+    @property
+    def name(self) -> str:
+        return f"{self.batch} products {self.rows}x{self.depth} to {self.columns}"
+
+    def flops(self) -> int:
+        return 2 * self.batch * self.rows * self.depth * self.columns
+
+    def operands(self, step: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        a, b = (
+            normal((self.batch, self.rows, self.depth), 0),
+            normal((self.batch, self.columns, self.depth), 1).mT,
+        )
+        return a, b.copy() if step == "plain" else b, blank((self.batch, self.rows, self.columns))
+
+    def thnn(self, step: str, thnn: Any) -> Call:
+        a, b, c = self.operands(step)
+        return Call(thnn.backend.gemm, a, b, c, 1.0, 0.0).into(c)
+
+    def torch(self, step: str, torch: Any, tensor: Convert) -> Call:
+        a, b, c = map(tensor, self.operands(step))
+        return Call(torch.bmm, a, b, out=c)
+
+    def numpy(self, step: str) -> Call:
+        a, b, c = self.operands(step)
+        return Call(np.matmul, a, b, out=c)
+
 
 CASES: list[Case] = [
     Linear("ResNet", 1, 2048, 1000),
@@ -68,4 +118,7 @@ CASES: list[Case] = [
     Linear("MLP", 256, 2048, 2048),
     Linear("odd", 3, 333, 777),
     Linear("odd", 101, 1001, 257),
+    Linear("LSTM", 16, 512, 2048),
+    Products(12, 128, 64, 128),
+    Products(256, 16, 24, 16),
 ]

@@ -5,29 +5,20 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.case import (
-    CHANNELS_LAST,
-    THNN,
-    TORCH,
-    Call,
-    Case,
-    Convert,
-    Shape,
-    blank,
-    normal,
-    spell,
-    zeros,
-)
+from benchmarks.case import Call, Case, Convert, OnImages, Shape, blank, normal, zeros
 
 MOMENTUM, EPS = 0.1, 1e-5
+PREFIXES = {1: "Temporal", 2: "Spatial", 3: "Volumetric"}
 
 
 @dataclass(frozen=True)
-class Planes(Case):
+class Planes(OnImages):
     source: str
     shape: Shape
 
-    contenders = (THNN, TORCH, CHANNELS_LAST)
+    @property
+    def rank(self) -> int:
+        return len(self.shape) - 2
 
     @property
     def operation(self) -> str:
@@ -35,7 +26,7 @@ class Planes(Case):
 
     @property
     def name(self) -> str:
-        return f"{self.operation} {self.source} {spell(self.shape)}"
+        return f"{self.operation} {self.source} {self.spelt(self.shape)}"
 
     def output_side(self, side: int) -> int:
         return side
@@ -43,7 +34,12 @@ class Planes(Case):
     def operands(self) -> tuple[np.ndarray, ...]:
         """Return the input, output, output gradient and input gradient."""
         result = *self.shape[:2], *map(self.output_side, self.shape[2:])
-        return normal(self.shape, 0), blank(result), normal(result, 1), blank(self.shape)
+        arrays = normal(self.shape, 0), blank(result), normal(result, 1), blank(self.shape)
+        return tuple(map(self.laid_out, arrays))
+
+    def routine(self, thnn: Any, name: str) -> Any:
+        """Return THNN's routine for this rank."""
+        return getattr(thnn.backend, PREFIXES[self.rank] + name)
 
 
 @dataclass(frozen=True)
@@ -56,20 +52,14 @@ class Pooling(Planes):
     def operation(self) -> str:
         return f"{type(self).__name__} k{self.kernel}s{self.stride}"
 
-    @property
-    def rank(self) -> int:
-        return len(self.shape) - 2
-
     def output_side(self, side: int) -> int:
         return (side + 2 * self.padding - self.kernel) // self.stride + 1
 
     def window(self) -> list[list[int]]:
         return [[size] * self.rank for size in (self.kernel, self.stride, self.padding)]
 
-    def routine(self, thnn: Any, name: str) -> tuple[Any, list[int]]:
-        """Return THNN's routine for this rank, and the window as it takes it."""
-        prefix = "Spatial" if self.rank == 2 else "Volumetric"
-        return getattr(thnn.backend, prefix + name), np.ravel(self.window()).tolist()
+    def flat_window(self) -> list[int]:
+        return [size for sizes in self.window() for size in sizes]
 
 
 class MaxPool(Pooling):
@@ -77,18 +67,21 @@ class MaxPool(Pooling):
 
     def thnn(self, step: str, thnn: Any) -> Call:
         x, y, dy, dx = self.operands()
-        indices = blank(y.shape, "int64")
-        routine, window = self.routine(thnn, "MaxPooling_updateOutput")
+        indices = self.laid_out(blank(y.shape, "int64"))
+        routine, window = self.routine(thnn, "MaxPooling_updateOutput"), self.flat_window()
         forward = Call(routine, x, y, indices, *window, False).into(y)
         if step == "forward":
             return forward
         forward.run()
-        routine, window = self.routine(thnn, "MaxPooling_updateGradInput")
+        routine, window = self.routine(thnn, "MaxPooling_updateGradInput"), self.flat_window()
         return Call(routine, x, dy, dx, indices, *window, False).into(dx).not_reading(x)
 
     def torch(self, step: str, torch: Any, tensor: Convert) -> Call:
         x, y, dy, dx = map(tensor, self.operands())
-        name, indices = f"max_pool{self.rank}d_with_indices", tensor(blank(y.shape, "int64"))
+        name, indices = (
+            f"max_pool{self.rank}d_with_indices",
+            tensor(self.laid_out(blank(y.shape, "int64"))),
+        )
         settings = *self.window(), [1] * self.rank, False
         forward = Call(getattr(torch._C._nn, name), x, *settings, out=(y, indices)).into(y)
         if step == "forward":
@@ -102,9 +95,9 @@ class AveragePool(Pooling):
     def thnn(self, step: str, thnn: Any) -> Call:
         x, y, dy, dx = self.operands()
         if step == "forward":
-            routine, window = self.routine(thnn, "AveragePooling_updateOutput")
+            routine, window = self.routine(thnn, "AveragePooling_updateOutput"), self.flat_window()
             return Call(routine, x, y, *window, False, True).into(y)
-        routine, window = self.routine(thnn, "AveragePooling_updateGradInput")
+        routine, window = self.routine(thnn, "AveragePooling_updateGradInput"), self.flat_window()
         return Call(routine, x, dy, dx, *window, False, True).into(dx).not_reading(x)
 
     def torch(self, step: str, torch: Any, tensor: Convert) -> Call:
@@ -114,6 +107,47 @@ class AveragePool(Pooling):
             return Call(getattr(torch._C._nn, name), x, *settings, out=y)
         backward = getattr(torch.ops.aten, f"{name}_backward").grad_input
         return Call(backward, dy, x, *settings, grad_input=dx)
+
+
+@dataclass(frozen=True)
+class AdaptivePool(Planes):
+    kind: str
+    side: int
+
+    @property
+    def operation(self) -> str:
+        return f"Adaptive{self.kind}Pool to {self.side}"
+
+    def output_side(self, side: int) -> int:
+        return self.side
+
+    def indices(self, y: Any) -> list[np.ndarray]:
+        return [self.laid_out(blank(y.shape, "int64"))] if self.kind == "Max" else []
+
+    def thnn(self, step: str, thnn: Any) -> Call:
+        x, y, dy, dx = self.operands()
+        module, indices = f"Adaptive{self.kind}Pooling", self.indices(y)
+        forward = Call(self.routine(thnn, f"{module}_updateOutput"), x, y, *indices, *y.shape[2:])
+        if step == "forward":
+            return forward.into(y)
+        forward.run()
+        routine = self.routine(thnn, f"{module}_updateGradInput")
+        return Call(routine, x, dy, dx, *indices).into(dx).not_reading(x)
+
+    def torch(self, step: str, torch: Any, tensor: Convert) -> Call:
+        x, y, dy, dx = map(tensor, self.operands())
+        if self.kind == "Average":  # only the form without out= knows global pooling
+            name = f"adaptive_avg_pool{self.rank}d"
+            if step == "forward":
+                return Call(getattr(torch._C._nn, name), x, y.shape[2:])
+            return Call(getattr(torch.ops.aten, f"_{name}_backward").default, dy, x)
+        name, (indices,) = f"adaptive_max_pool{self.rank}d", map(tensor, self.indices(y))
+        forward = Call(getattr(torch._C._nn, name), x, y.shape[2:], out=(y, indices)).into(y)
+        if step == "forward":
+            return forward
+        forward.run()
+        backward = getattr(torch.ops.aten, f"{name}_backward").grad_input
+        return Call(backward, dy, x, indices, grad_input=dx)
 
 
 class BatchNorm(Planes):
@@ -162,22 +196,28 @@ class Nearest(Planes):
     def thnn(self, step: str, thnn: Any) -> Call:
         x, y, dy, dx = self.operands()
         if step == "forward":
-            routine = thnn.backend.SpatialUpSamplingNearest_updateOutput
+            routine = self.routine(thnn, "UpSamplingNearest_updateOutput")
             return Call(routine, x, y, self.factor).into(y)
-        routine = thnn.backend.SpatialUpSamplingNearest_updateGradInput
+        routine = self.routine(thnn, "UpSamplingNearest_updateGradInput")
         return Call(routine, x, dy, dx, self.factor).into(dx).not_reading(x)
 
     def torch(self, step: str, torch: Any, tensor: Convert) -> Call:
         x, y, dy, dx = map(tensor, self.operands())
         if step == "forward":
-            return Call(torch._C._nn.upsample_nearest2d, x, y.shape[2:], out=y)
-        backward = torch.ops.aten.upsample_nearest2d_backward.grad_input
+            return Call(
+                getattr(torch._C._nn, f"upsample_nearest{self.rank}d"), x, y.shape[2:], out=y
+            )
+        backward = getattr(torch.ops.aten, f"upsample_nearest{self.rank}d_backward").grad_input
         return Call(backward, dy, y.shape[2:], x.shape, grad_input=dx)
 
 
 @dataclass(frozen=True)
-class Bilinear(Planes):
+class Interpolation(Planes):
     side: int
+
+    @property
+    def operation(self) -> str:
+        return {1: "Linear", 2: "Bilinear", 3: "Trilinear"}[self.rank]
 
     def output_side(self, side: int) -> int:
         return self.side
@@ -185,16 +225,17 @@ class Bilinear(Planes):
     def thnn(self, step: str, thnn: Any) -> Call:
         x, y, dy, dx = self.operands()
         if step == "forward":
-            routine = thnn.backend.SpatialUpSamplingBilinear_updateOutput
+            routine = self.routine(thnn, f"UpSampling{self.operation}_updateOutput")
             return Call(routine, x, y, *y.shape[2:]).into(y)
-        routine = thnn.backend.SpatialUpSamplingBilinear_updateGradInput
+        routine = self.routine(thnn, f"UpSampling{self.operation}_updateGradInput")
         return Call(routine, dy, dx, *x.shape, *y.shape[2:]).into(dx)
 
     def torch(self, step: str, torch: Any, tensor: Convert) -> Call:
         x, y, dy, dx = map(tensor, self.operands())
+        name = f"upsample_{self.operation.lower()}{self.rank}d"
         if step == "forward":
-            return Call(torch._C._nn.upsample_bilinear2d, x, y.shape[2:], True, out=y)
-        backward = torch.ops.aten.upsample_bilinear2d_backward.grad_input
+            return Call(getattr(torch._C._nn, name), x, y.shape[2:], True, out=y)
+        backward = getattr(torch.ops.aten, f"{name}_backward").grad_input
         return Call(backward, dy, y.shape[2:], x.shape, True, grad_input=dx)
 
 
@@ -212,15 +253,15 @@ class Padding(Planes):
 
     def thnn(self, step: str, thnn: Any) -> Call:
         x, y, dy, dx = self.operands()
-        module, widths = f"Spatial{self.mode}Padding", [self.width] * 4
+        module, widths = f"{self.mode}Padding", [self.width] * 2 * self.rank
         if step == "forward":
-            return Call(getattr(thnn.backend, f"{module}_updateOutput"), x, y, *widths).into(y)
-        routine = getattr(thnn.backend, f"{module}_updateGradInput")
+            return Call(self.routine(thnn, f"{module}_updateOutput"), x, y, *widths).into(y)
+        routine = self.routine(thnn, f"{module}_updateGradInput")
         return Call(routine, x, dy, dx, *widths).into(dx).not_reading(x)
 
     def torch(self, step: str, torch: Any, tensor: Convert) -> Call:
         x, y, dy, dx = map(tensor, self.operands())
-        name, widths = f"{self.mode.lower()}_pad2d", [self.width] * 4
+        name, widths = f"{self.mode.lower()}_pad{self.rank}d", [self.width] * 2 * self.rank
         if step == "forward":
             return Call(getattr(torch._C._nn, name), x, widths, out=y)
         backward = getattr(torch.ops.aten, f"{name}_backward").grad_input
@@ -241,8 +282,8 @@ CASES: list[Case] = [
     BatchNorm("odd", (5, 37, 19, 23)),
     Nearest("FPN", (2, 256, 25, 38), factor=2),
     Nearest("odd", (3, 19, 21, 17), factor=3),
-    Bilinear("U-Net", (2, 128, 32, 32), side=64),
-    Bilinear("DeepLab", (1, 21, 33, 33), side=257),
+    Interpolation("U-Net", (2, 128, 32, 32), side=64),
+    Interpolation("DeepLab", (1, 21, 33, 33), side=257),
     Padding("style net", (2, 128, 64, 64), "Reflection", width=1),
     Padding("odd", (3, 19, 45, 51), "Replication", width=3),
 ]
