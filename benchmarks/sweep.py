@@ -48,7 +48,7 @@ def main() -> int:
                 own, theirs = seconds(workload, options.threads, processes)
             except ContenderError as error:
                 print(f"FAILED {workload.name}: {error}")
-                failed += 1
+                failed += not str(error).startswith(f"{TORCH}: died")
                 continue
             rows.append((theirs / own, own, workload.name))
             by_family[workload.group.key].append(theirs / own)

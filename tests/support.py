@@ -52,11 +52,21 @@ def using_threads(count):
         thnn.set_num_threads(None)
 
 
+# As the bits of conv_method.
+CONVOLUTION_METHODS = {
+    **{name: 1 << bit for bit, name in enumerate(["patches", "stencils", "product", "scatter"])},
+    "plain tiles": 1 << 4,
+    **{f"{taps}x{taps}": 1 << (3 + taps) for taps in range(2, 6)},
+    **{f"1x{taps}": 1 << (7 + taps) for taps in range(2, 6)},
+    **{f"{taps}x1": 1 << (11 + taps) for taps in range(2, 6)},
+}
+KINDS_OF_METHOD = {"direct": (1 << 5) - 1, "winograd": (1 << 17) - (1 << 5)}
+
+
 @contextmanager
 def using_convolution(method):
-    """Force a method wherever the shape allows it. The last two differ in the data gradient."""
-    methods = ["fastest", "direct", "winograd", "spread", "phased"]
-    LIBRARY.thnn_private_force_convolution(methods.index(method))
+    """Force a method, or one of a kind, wherever the shape allows it."""
+    LIBRARY.thnn_private_allow_convolution((CONVOLUTION_METHODS | KINDS_OF_METHOD)[method])
     try:
         yield
     finally:

@@ -45,7 +45,8 @@ def test_the_lstm_refuses_an_unfit_text(run, tmp_path, capsys, content, message)
 
 
 def test_the_gan_learns_to_draw_in_the_middle_of_black_tiles(run, tmp_path):
-    run("dcgan.py", "--epochs", 2, "--width", 8, "--output", tmp_path / "samples.png")
+    # After fewer epochs the picture still depends on how sums are rounded.
+    run("dcgan.py", "--epochs", 4, "--width", 8, "--output", tmp_path / "samples.png")
     with Image.open(tmp_path / "samples.png") as picture:
         tile = np.asarray(picture).reshape(8, 28, 8, 28).mean(axis=(0, 2))
     # An untrained generator draws 128 everywhere.

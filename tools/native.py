@@ -30,14 +30,25 @@ FOLDER_FLAGS = {
 # gains nothing by it.
 PLAINLY_OPTIMISED = {
     *("activation", "criterion", "softmax", "map", "normalization", "grid_sample"),
-    *("gemm", "dot_block", "convolution", "direct_forward", "packed", "panels", "spread"),
+    *(
+        "gemm",
+        "multiply_block",
+        "dot_block",
+        "convolution",
+        "direct_forward",
+        "packed",
+        "scatter",
+        "product",
+    ),
+    *("direct", "direct_weights", "depthwise", "walk", "stencil", "tiling", "formulas", "epilogue"),
+    *("blend", "pixels", "transpose"),
     *("cells", "filters", "tiles", "forward", "weights", "recurrent", "index_linear", "long_sum"),
 }
 # On x86 GCC leaves each vector's polynomial in one long chain, and the CPU cannot look far enough
 # ahead to overlap them. Across blocks it would hoist prefetches that streaming stores must not get.
 INTERLEAVED = {"activation", "criterion", "softmax"}
 INTERLEAVE = ["-fschedule-insns", "-fsched-pressure", "-fno-sched-interblock"]
-# These passes take a tenth of GCC's time, and make no kernel faster on x86.
+# These passes take a tenth of GCC's time, and make no kernel but pooling faster on x86.
 IDLE_PASSES = [
     *("-fno-code-hoisting", "-fno-crossjumping", "-fno-tree-tail-merge", "-fno-ipa-icf"),
     *("-fno-rerun-cse-after-loop", "-fno-store-merging", "-fno-schedule-insns2"),
@@ -94,7 +105,7 @@ class NativeBuild:
         if "kernels" not in source.parts:
             return []
         flags = ["-O2"] if source.stem in PLAINLY_OPTIMISED else []
-        if self.is_gcc and "avx2" in self.isas:
+        if self.is_gcc and "avx2" in self.isas and source.stem != "pool":
             flags += IDLE_PASSES
         return [*flags, *INTERLEAVE] if self.is_gcc and source.stem in INTERLEAVED else flags
 

@@ -16,6 +16,8 @@ class Planes(OnImages):
     source: str
     shape: Shape
 
+    is_written_in_c_order = False
+
     @property
     def rank(self) -> int:
         return len(self.shape) - 2
@@ -36,6 +38,12 @@ class Planes(OnImages):
         result = *self.shape[:2], *map(self.output_side, self.shape[2:])
         arrays = normal(self.shape, 0), blank(result), normal(result, 1), blank(self.shape)
         return tuple(map(self.laid_out, arrays))
+
+    def for_torch(self, tensor: Convert) -> list[Any]:
+        """Beyond 2-d, PyTorch writes some results in C order whatever the layout of `out` is."""
+        x, y, dy, dx = self.operands()
+        plain = self.rank != 2 and self.is_written_in_c_order
+        return [*map(tensor, (x, y.copy() if plain else y, dy, dx.copy() if plain else dx))]
 
     def routine(self, thnn: Any, name: str) -> Any:
         """Return THNN's routine for this rank."""
@@ -77,7 +85,7 @@ class MaxPool(Pooling):
         return Call(routine, x, dy, dx, indices, *window, False).into(dx).not_reading(x)
 
     def torch(self, step: str, torch: Any, tensor: Convert) -> Call:
-        x, y, dy, dx = map(tensor, self.operands())
+        x, y, dy, dx = self.for_torch(tensor)
         name, indices = (
             f"max_pool{self.rank}d_with_indices",
             tensor(self.laid_out(blank(y.shape, "int64"))),
@@ -92,6 +100,8 @@ class MaxPool(Pooling):
 
 
 class AveragePool(Pooling):
+    is_written_in_c_order = True
+
     def thnn(self, step: str, thnn: Any) -> Call:
         x, y, dy, dx = self.operands()
         if step == "forward":
@@ -101,7 +111,7 @@ class AveragePool(Pooling):
         return Call(routine, x, dy, dx, *window, False, True).into(dx).not_reading(x)
 
     def torch(self, step: str, torch: Any, tensor: Convert) -> Call:
-        x, y, dy, dx = map(tensor, self.operands())
+        x, y, dy, dx = self.for_torch(tensor)
         name, settings = f"avg_pool{self.rank}d", (*self.window(), False, True, None)
         if step == "forward":
             return Call(getattr(torch._C._nn, name), x, *settings, out=y)
@@ -113,6 +123,8 @@ class AveragePool(Pooling):
 class AdaptivePool(Planes):
     kind: str
     side: int
+
+    is_written_in_c_order = True
 
     @property
     def operation(self) -> str:
@@ -135,7 +147,7 @@ class AdaptivePool(Planes):
         return Call(routine, x, dy, dx, *indices).into(dx).not_reading(x)
 
     def torch(self, step: str, torch: Any, tensor: Convert) -> Call:
-        x, y, dy, dx = map(tensor, self.operands())
+        x, y, dy, dx = self.for_torch(tensor)
         if self.kind == "Average":  # only the form without out= knows global pooling
             name = f"adaptive_avg_pool{self.rank}d"
             if step == "forward":
@@ -174,10 +186,13 @@ class BatchNorm(Planes):
         )
 
     def torch(self, step: str, torch: Any, tensor: Convert) -> Call:
-        x, y, dy, _ = map(tensor, self.operands())
+        x, y, dy, _ = self.for_torch(tensor)
         weight, bias, *statistics = map(tensor, self.vectors())
         running, saved = statistics[:2], statistics[2:]
         arguments = x, weight, bias, *running, step != "evaluate", MOMENTUM, EPS
+        if self.rank == 1 and self.channels_last:  # PyTorch has that layout only for images
+            x, y, dy = (each.unsqueeze(2) for each in (x, y, dy))
+            arguments = x, *arguments[1:]
         forward = Call(torch.native_batch_norm, *arguments, out=(y, *saved))
         if step != "backward":
             return forward.into(y, *running)
@@ -202,7 +217,7 @@ class Nearest(Planes):
         return Call(routine, x, dy, dx, self.factor).into(dx).not_reading(x)
 
     def torch(self, step: str, torch: Any, tensor: Convert) -> Call:
-        x, y, dy, dx = map(tensor, self.operands())
+        x, y, dy, dx = self.for_torch(tensor)
         if step == "forward":
             return Call(
                 getattr(torch._C._nn, f"upsample_nearest{self.rank}d"), x, y.shape[2:], out=y
@@ -231,7 +246,7 @@ class Interpolation(Planes):
         return Call(routine, dy, dx, *x.shape, *y.shape[2:]).into(dx)
 
     def torch(self, step: str, torch: Any, tensor: Convert) -> Call:
-        x, y, dy, dx = map(tensor, self.operands())
+        x, y, dy, dx = self.for_torch(tensor)
         name = f"upsample_{self.operation.lower()}{self.rank}d"
         if step == "forward":
             return Call(getattr(torch._C._nn, name), x, y.shape[2:], True, out=y)
@@ -260,7 +275,7 @@ class Padding(Planes):
         return Call(routine, x, dy, dx, *widths).into(dx).not_reading(x)
 
     def torch(self, step: str, torch: Any, tensor: Convert) -> Call:
-        x, y, dy, dx = map(tensor, self.operands())
+        x, y, dy, dx = self.for_torch(tensor)
         name, widths = f"{self.mode.lower()}_pad{self.rank}d", [self.width] * 2 * self.rank
         if step == "forward":
             return Call(getattr(torch._C._nn, name), x, widths, out=y)

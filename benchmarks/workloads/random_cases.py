@@ -95,6 +95,8 @@ class Draw(Random):
             planes.Padding(f"by {factor - 1}", shape, mode, factor - 1, channels_last=last),
         ]
         case = self.choice(cases)
+        if isinstance(case, planes.Interpolation) and max(side, *shape[2:]) > 800:
+            return None  # PyTorch's positions are float32, and its results then too far off
         if (
             isinstance(case, planes.Padding)
             and mode == "Reflection"

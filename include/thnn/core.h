@@ -68,8 +68,8 @@ THNN_API const char *thnn_last_error(void);
 THNN_API thnn_status thnn_set_num_threads(int64_t count);
 THNN_API int thnn_get_num_threads(void);
 
-/* Allows or forbids Winograd's method for 3 x 3 convolution, for the whole process. It is allowed
- * at first. It is less exact, and spreads a NaN or an infinity over a tile of 4 x 4 outputs. */
+/* Allows or forbids Winograd's method for convolution, for the whole process. It is allowed
+ * at first. It is less exact, and spreads a NaN or an infinity over a tile of several outputs. */
 THNN_API void thnn_set_fast_convolution(bool on);
 
 typedef struct {

@@ -22,8 +22,8 @@
  */
 
 /** Chooses a method for inputs of this shape, and packs `weight` for it. `packed` comes out empty
- * where `Convolution` is the better choice: for volumes, few outputs in a group, or a stride or
- * dilation that skips most pixels.
+ * where `Convolution` is the better choice, as it is for most layers with few outputs in a group,
+ * and for filters of over 4,096 taps.
  * @param input only its shape is read
  */
 THNN_API thnn_status thnn_PackedConvolution_pack(thnn_in input, thnn_out packed, thnn_in weight,

@@ -17,6 +17,12 @@ static inline range share(int64_t total, int64_t unit, int64_t parts, int64_t in
     return (range){first, min64((each + (index < spare)) * unit, total - first)};
 }
 
+/* The same for parts of one `size`, of which only the last may be short. */
+static inline range part_of(int64_t total, int64_t size, int64_t index)
+{
+    return (range){index * size, min64(size, total - index * size)};
+}
+
 /* Takes the fastest-changing index, which has `radix` values, off an item's number. */
 static inline int64_t next_digit(int64_t *number, int64_t radix)
 {

@@ -1,10 +1,12 @@
 #include "core/parallel.h"
 #include "kernels/streams.h"
 
+static bool only_copies(const streams *s) { return s->formula == &KERNEL(identity_formula); }
+
 /* The formula's values for a block of at most BLOCK elements, side by side. */
 static const real *evaluate(const streams *s, map_block *block, real *buffer)
 {
-    if (s->formula == &KERNEL(identity_formula) && block->rows == 1 && !block->repeats[0])
+    if (only_copies(s) && block->rows == 1 && !block->repeats[0])
         return block->data[0];
     use_buffer(block, s->count, buffer);
     s->formula->apply(block, s->settings);
@@ -102,13 +104,28 @@ static void each_channel_task(const void *context, int64_t begin, int64_t end, U
     }
 }
 
+enum { ROWS_AT_A_TIME = 8 };
+
+static void add_rows(real *sums, const real *x, int64_t rows, int64_t step, int64_t n)
+{
+    for (int64_t j = 0; j < n; j += LANES) {
+        vec sum = vzero();
+        for (int64_t row = 0; row < rows; row++) {
+            __builtin_prefetch(x + (row + rows) * step + j);
+            sum += vload_upto(x + row * step + j, n - j);
+        }
+        vstore(sums + j, vload(sums + j) + sum);
+    }
+}
+
 /* For channels that lie side by side: adds up rows of n of them, from `first` on. */
 static void sum_rows(const channel_job *job, int64_t first, int64_t n)
 {
     enum { ROWS_IN_LOW_PRECISION = 128 };
     const streams *s = &job->streams;
     _Alignas(CACHE_LINE) real buffer[BLOCK], partial[BLOCK];
-    map_block block = {.rows = 1, .length = n};
+    const bool narrow = only_copies(s) && abs64(s->axes[0].stride[0]) <= 4 * LANES;
+    map_block block = {.length = n};
     double totals[BLOCK];
     memset(totals, 0, (size_t)n * sizeof *totals);
     cursor at[MAP_MAX_INPUTS];
@@ -117,14 +134,20 @@ static void sum_rows(const channel_job *job, int64_t first, int64_t n)
 
     for (int64_t left = s->elements; left > 0; left -= ROWS_IN_LOW_PRECISION) {
         memset(partial, 0, (size_t)round_up(n, LANES) * sizeof *partial);
-        for (int64_t row = 0; row < min64(left, ROWS_IN_LOW_PRECISION); row++) {
+        for (int64_t wanted = min64(left, ROWS_IN_LOW_PRECISION); wanted > 0;
+             wanted -= block.rows) {
+            block.rows = min64(wanted, (narrow ? 4 : 1) * ROWS_AT_A_TIME);
+            for (int i = 0; i < s->count; i++)
+                block.rows = min64(block.rows, cursor_run(&at[i]));
             for (int i = 0; i < s->count; i++) {
                 block.data[i] = s->data[i] + at[i].offset + first;
-                cursor_advance(&at[i], 1);
+                block.row_step[i] = cursor_step(&at[i]);
+                cursor_advance(&at[i], block.rows);
             }
-            const real *values = evaluate(s, &block, buffer);
-            for (int64_t j = 0; j < n; j += LANES)
-                vstore(partial + j, vload(partial + j) + vload_upto(values + j, n - j));
+            if (only_copies(s))
+                add_rows(partial, block.data[0], block.rows, block.row_step[0], n);
+            else
+                add_rows(partial, evaluate(s, &block, buffer), block.rows, n, n);
         }
         for (int64_t j = 0; j < n; j++)
             totals[j] += partial[j];
@@ -135,8 +158,10 @@ static void sum_rows(const channel_job *job, int64_t first, int64_t n)
 
 static void row_task(const void *context, int64_t begin, int64_t end, UNUSED void *scratch)
 {
-    for (int64_t first = begin; first < end; first += BLOCK)
-        sum_rows(context, first, min64(end - first, BLOCK));
+    const channel_job *job = context;
+    const int64_t widest = only_copies(&job->streams) ? BLOCK : BLOCK / ROWS_AT_A_TIME;
+    for (int64_t first = begin; first < end; first += widest)
+        sum_rows(job, first, min64(end - first, widest));
 }
 
 void KERNEL(map_sum_channels)(thnn_inout sums, const expression *e, int axis, double scale)

@@ -94,6 +94,20 @@ static inline void use_buffer(map_block *block, int i, real *buffer)
     block->row_step[i] = block->length;
 }
 
+/* Gathers whole runs, of at most `left` elements in all, and returns how many elements that is. */
+static inline int64_t gather_short_runs(real *buffer, cursor *at, const real *data, int64_t left)
+{
+    const int64_t length = cursor_run(at), runs = min64(cursor_runs(at), left / length),
+                  step = cursor_run_step(at);
+    for (int64_t i = 0; i < length; i++) {
+        const real *from = data + at->offset + i * cursor_step(at);
+        for (int64_t run = 0; run < runs; run++)
+            buffer[run * length + i] = from[run * step];
+    }
+    cursor_advance_runs(at, runs);
+    return runs * length;
+}
+
 /* Supplies input `i` of the block, from its own memory if it can and else through `buffer`. */
 static inline void read_block(map_block *block, int i, cursor *at, real *data, real *buffer)
 {
@@ -103,6 +117,10 @@ static inline void read_block(map_block *block, int i, cursor *at, real *data, r
         for (int64_t left = block->rows * block->length, run; left > 0;
              left -= run, buffer += run) {
             run = min64(left, cursor_run(at));
+            if (run < LANES && cursor_runs(at) > 1 && left >= 2 * run) {
+                run = gather_short_runs(buffer, at, data, left);
+                continue;
+            }
             gather_run(buffer, data + at->offset, cursor_step(at), run);
             cursor_advance(at, run);
         }

@@ -16,7 +16,7 @@ static inline void gather_run(real *restrict to, const real *from, int64_t step,
     int64_t i = 0;
     if (step == 1) {
         for (; i < n; i += LANES)
-            vstore_upto(to + i, vload_upto(from + i, n - i), n - i);
+            vstore_short(to + i, vload_upto(from + i, n - i), n - i);
     } else if (step == 0) {
         for (; i < n; i += LANES)
             vstore_upto(to + i, vsplat(*from), n - i);
@@ -26,7 +26,7 @@ static inline void gather_run(real *restrict to, const real *from, int64_t step,
             vstore(to + i, veven(vload(from + 2 * i), vload(from + 2 * i + LANES)));
         }
         if (i < n)
-            vstore_n(to + i, vload_alternate(from + 2 * i, n - i), n - i);
+            vstore_short(to + i, vload_alternate(from + 2 * i, n - i), n - i);
     } else if (step == -1) {
         for (; i < n; i++)
             to[i] = from[-i];

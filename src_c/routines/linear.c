@@ -39,9 +39,8 @@ thnn_status thnn_Linear_updateOutput(thnn_in input, thnn_out output, thnn_in wei
         .a = matrices_of(input),
         .b = transposed(matrices_of(weight)),
         .c = matrices_of(output),
-        .addend = bias ? matrices_of(bias) : (matrices){0},
+        .bias = bias ? matrices_of(bias) : (matrices){0},
         .alpha = 1,
-        .beta = bias != NULL,
     };
     return call_finish(c, DISPATCH(gemm, c->dtype)(&product));
 }
@@ -124,20 +123,17 @@ thnn_status thnn_gemm(thnn_in a, thnn_in b, thnn_inout output, double alpha, dou
     TRY(check_sizes(c, b, b->rank, (int64_t[]){batches, depth, columns} + 3 - b->rank));
     TRY(check_sizes(c, output, rank, (int64_t[]){batches, rows, columns} + 3 - rank));
 
-    /* The engine writes dense rows. Dense columns are those of the transposed product. */
-    const bool by_rows = columns == 1 || output->stride[rank - 1] == 1;
-    const bool by_columns = !by_rows && output->stride[rank - 2] == 1;
-    if (!by_rows && !by_columns)
+    if (output->stride[rank - 1] != 1 && output->stride[rank - 2] != 1)
         call_needs_dense(output);
     TRY(call_start(c));
     const gemm_problem product = {
         .batches = batches,
-        .rows = by_columns ? columns : rows,
-        .columns = by_columns ? rows : columns,
+        .rows = rows,
+        .columns = columns,
         .depth = depth,
-        .a = by_columns ? transposed(matrices_of(b)) : matrices_of(a),
-        .b = by_columns ? transposed(matrices_of(a)) : matrices_of(b),
-        .c = by_columns ? transposed(matrices_of(output)) : matrices_of(output),
+        .a = matrices_of(a),
+        .b = matrices_of(b),
+        .c = matrices_of(output),
         .alpha = alpha,
         .beta = beta,
     };

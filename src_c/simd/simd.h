@@ -122,6 +122,22 @@ INLINE void vstore_upto(real *p, vec a, int64_t left)
         vstore_n(p, a, left);
 }
 
+/* The same, for where tails are much of the work. AMD's masked store takes 12 cycles. */
+INLINE void vstore_short(real *p, vec a, int64_t left)
+{
+    if (left >= LANES || VECTOR_BYTES == 64) {
+        vstore_upto(p, a, left);
+        return;
+    }
+    UNROLL
+    for (int part = LANES / 2; part; part /= 2)
+        if (left & part) {
+            memcpy(p, &a, part * sizeof(real));
+            p += part;
+            a = vfold(a, part);
+        }
+}
+
 INLINE real vsum(vec a)
 {
     UNROLL

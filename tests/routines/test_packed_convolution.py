@@ -23,12 +23,8 @@ def packing(x, w, *settings):
 
 
 def laid_out(value, layout, written=False):
-    """Return a fence, and the view of it that has the shape of `value`."""
-    if layout != "channels last":
-        fence = Fenced(value, layout, written)
-        return fence, fence.array
-    fence = Fenced(np.moveaxis(value, 1, -1), "dense", written)
-    return fence, np.moveaxis(fence.array, -1, 1)
+    fence = Fenced(value, layout, written)
+    return fence, fence.array
 
 
 def check(batch, inputs, outputs, groups, axes, activation=LEAKY_AND_CLIPPED, added=True):
@@ -64,14 +60,10 @@ def check(batch, inputs, outputs, groups, axes, activation=LEAKY_AND_CLIPPED, ad
                     np.testing.assert_array_equal(result(dtype, weight, packed, layouts), serial)
 
 
-def dense_enough(axis):
-    return axis._replace(stride=min(axis.stride, axis.kernel), dilation=min(axis.dilation, 2))
-
-
 batches, groups = st.integers(1, 3), st.integers(1, 2)
 inputs, outputs = st.sampled_from([1, 3, 8, 17, 35]), st.sampled_from([25, 32, 47, 70])
 activations = st.sampled_from([PLAIN, RELU, LEAKY_AND_CLIPPED])
-planes = st.one_of(axes_of(1), axes_of(2)).map(lambda axes: [dense_enough(a) for a in axes])
+planes = st.integers(1, 3).flatmap(axes_of)
 three_taps = st.builds(
     lambda n, pad: Axis(max(n, 3 - 2 * pad), 3, 1, pad), st.integers(1, 21), st.integers(0, 4)
 )
@@ -91,6 +83,7 @@ def test_winograd(batch, inputs, outputs, groups, axes, activation):
 
 LARGE = {
     "first layer": (2, 3, 64, 1, [Axis(70, 7, 2, 3)] * 2),
+    "product": (2, 530, 70, 2, [Axis(9)] * 2),
     "subsampling": (3, 70, 135, 1, [Axis(15, 1, 2)] * 2),
     "one pixel of many": (2, 9, 30, 1, [Axis(3, 1, 1000)] * 2),
     "many small frames": (50, 20, 40, 1, [Axis(4, 3, 2, 1)] * 2),
@@ -105,7 +98,7 @@ LARGE = {
 @pytest.mark.parametrize("name", LARGE)
 def test_shapes_that_are_cut_up(name):
     axes = LARGE[name][-1]
-    for method in ["direct", "winograd"] if axes[0][1:3] == (3, 1) else ["direct"]:
+    for method in ["direct", "winograd"] if axes[0].kernel > 1 else ["direct"]:
         with using_convolution(method):
             check(*LARGE[name])
 
@@ -131,9 +124,8 @@ def test_nan_passes_the_activation(activation, isa):
 @pytest.mark.parametrize(
     ("x", "w", "settings"),
     [
-        ((1, 8, 4, 4, 4), (32, 8, 2, 2, 2), (1, 0, 1, 1)),
         ((1, 32, 9, 9), (32, 1, 5, 5), (1, 0, 1, 32)),
-        ((1, 8, 30, 30), (32, 8, 2, 2), (1, 0, 9, 1)),
+        ((1, 1, 70, 70), (32, 1, 65, 65), (1, 0, 1, 1)),
     ],
 )
 def test_what_is_not_worth_packing_is_refused_later(x, w, settings):

@@ -41,10 +41,10 @@ def get_num_threads():
 
 
 def set_fast_convolution(on):
-    """Allow or forbid Winograd's method for 3x3 convolution, in the whole process.
+    """Allow or forbid Winograd's method for convolution, in the whole process.
 
     It is allowed at first. Its error in float32 is up to 1e-5 of the largest result, and it spreads
-    a NaN or an infinity over a tile of 4x4 outputs.
+    a NaN or an infinity over a tile of several outputs.
     """
     lib.thnn_set_fast_convolution(bool(on))
 

@@ -3,10 +3,15 @@
 #include "kernels/strided.h"
 
 /* Which of the cells lie on an axis of `size` pixels. */
-static range cells_inside(range cells, int64_t size)
+static range cells_inside(lattice cells, int64_t size)
 {
-    const int64_t first = clamp64(-cells.first, 0, cells.count);
-    return (range){first, clamp64(size - cells.first, first, cells.count) - first};
+    int64_t first = -cells.first, end = size - cells.first;
+    if (cells.step > 1) {
+        first = ceil_div(first, cells.step);
+        end = ceil_div(end, cells.step);
+    }
+    first = clamp64(first, 0, cells.count);
+    return (range){first, clamp64(end, first, cells.count) - first};
 }
 
 INLINE void zero_cells(real *cells, int64_t elements)
@@ -15,33 +20,37 @@ INLINE void zero_cells(real *cells, int64_t elements)
         vstore(cells + i, vzero());
 }
 
-band KERNEL(open_band)(band_memory memory, const images *image, int64_t offset, int64_t height,
-                       int64_t width, range rows, range columns)
+band KERNEL(open_band)(band_memory memory, const images *image, box size, const place *at)
 {
-    const range down = cells_inside(rows, height), across = cells_inside(columns, width);
+    const lattice rows = at->rows, columns = at->columns;
+    const bool exists = at->moment >= 0 && at->moment < size.frames;
+    const range down = cells_inside(rows, exists * size.rows),
+                across = cells_inside(columns, size.columns);
+    /* Steps that are never taken could overflow. */
     band b = {
         .cells = memory.cells,
         .runs = across.count ? down.count : 0,
         .run_length = across.count,
-        .run_step = image->axis[AXIS_H],
-        .pixel_step = image->axis[AXIS_W],
+        .run_step = image->axis[AXIS_H] * (down.count > 1 ? rows.step : 1),
+        .pixel_step = image->axis[AXIS_W] * (across.count > 1 ? columns.step : 1),
         .channel_step = image->channel,
         .places = memory.places,
     };
-    int64_t *place = b.places;
+    int64_t *next = b.places;
     for (int64_t row = 0; row < rows.count; row++) {
         const bool filled = row >= down.first && row < down.first + down.count;
         const int64_t begin = filled ? across.first : 0, end = filled ? begin + across.count : 0;
         const int64_t pitch = memory.pitch, first = row * columns.count * pitch;
         zero_cells(b.cells + first, begin * pitch);
         for (int64_t column = begin; column < end; column++)
-            *place++ = first + column * pitch;
+            *next++ = first + column * pitch;
         zero_cells(b.cells + first + end * pitch, (columns.count - end) * pitch);
     }
     if (b.runs == 0)
         return b;
-    b.first = (real *)image->data + offset + (rows.first + down.first) * b.run_step +
-              (columns.first + across.first) * b.pixel_step;
+    b.first = (real *)image->data + at->sample * image->sample + at->moment * image->axis[AXIS_T] +
+              (rows.first + down.first * rows.step) * image->axis[AXIS_H] +
+              (columns.first + across.first * columns.step) * image->axis[AXIS_W];
     if (b.run_step == b.run_length * b.pixel_step) {
         b.run_length *= b.runs;
         b.runs = 1;
@@ -82,7 +91,7 @@ INLINE void empty_cells(const real *cells, const int64_t *places, real *to, int6
     UNROLL
     for (int i = 0; i < LANES; i++, to += channel_step) {
         if (i < channels)
-            vstore_upto(to, square[i], pixels);
+            vstore_short(to, square[i], pixels);
         __builtin_prefetch(to + LANES * channel_step, 1, 2);
     }
 }
@@ -116,7 +125,7 @@ INLINE void fill_pixels(band b, range channels, bool add)
             real *cell = b.cells + *b.places++;
             for (int64_t j = 0; j < channels.count; j += LANES)
                 put(cell + j, vload_upto(from + j, channels.count - j), add);
-            __builtin_prefetch(from + channels.count, 0, 2);
+            __builtin_prefetch(from + CACHE_LINE / sizeof(real), 0, 2);
         }
     }
 }
@@ -143,8 +152,6 @@ void KERNEL(empty_band)(const band *b, range lanes, const real biases[LANES])
         real *to = b->first + channel * step + run * b->run_step, pixel[LANES];
         const int64_t *places = b->places + run * length;
         int64_t i = 0;
-        for (; b->pixel_step != 1 && step == 1 && i < length; i++)
-            vstore_upto(to + i * b->pixel_step, vload(b->cells + places[i]) + bias, channels);
         for (; b->pixel_step != 1 && i < length; i++) {
             vstore(pixel, vload(b->cells + places[i]) + bias);
             scatter_run(to + i * b->pixel_step, step, pixel, channels);

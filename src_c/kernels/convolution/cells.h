@@ -2,8 +2,8 @@
  * each of which is one pixel with its channels. */
 #pragma once
 
-#include "core/partition.h"
 #include "kernels/convolution/convolution.h"
+#include "kernels/convolution/grid.h"
 #include "simd/simd.h"
 
 typedef struct {
@@ -14,8 +14,7 @@ typedef struct {
     int64_t *places;
 } band;
 
-/* Cells start `pitch` elements apart. Under a vector's length they overlap, which works as they are
- * written in order. `places` has room for an entry a cell. */
+/* Cells start `pitch` elements apart. `places` has room for an entry a cell. */
 typedef struct {
     real *cells;
     int64_t pitch, *places;
@@ -27,15 +26,35 @@ static inline int64_t band_elements(int64_t cells)
     return round_up(cells * (LANES + 2), CACHE_LINE);
 }
 
-static inline band_memory vector_cells(real *memory, range rows, range columns)
+typedef struct {
+    int64_t first, count, step;
+} lattice;
+
+/* Where a band lies. All but the sample may be beyond the image. */
+typedef struct {
+    int64_t sample, moment;
+    lattice rows, columns;
+} place;
+
+static inline band_memory vector_cells(real *memory, const place *at)
 {
-    return (band_memory){memory, LANES, (int64_t *)(memory + rows.count * columns.count * LANES)};
+    return (band_memory){memory, LANES,
+                         (int64_t *)(memory + at->rows.count * at->columns.count * LANES)};
 }
 
-/* `rows` and `columns` may reach beyond the frame, of `height` by `width` pixels, that starts at
- * `offset` in `image`. Such cells are zeroed here, once for all channels. */
-band KERNEL(open_band)(band_memory memory, const images *image, int64_t offset, int64_t height,
-                       int64_t width, range rows, range columns);
+/* Cells beyond the image, whose `size` has its length in time for frames, are zeroed here, once for
+ * all channels. */
+band KERNEL(open_band)(band_memory memory, const images *image, box size, const place *at);
+
+static inline box input_size(const convolution *conv)
+{
+    return (box){conv->axis[AXIS_T].in, conv->axis[AXIS_H].in, conv->axis[AXIS_W].in};
+}
+
+static inline box output_size(const convolution *conv)
+{
+    return (box){conv->axis[AXIS_T].out, conv->axis[AXIS_H].out, conv->axis[AXIS_W].out};
+}
 
 /* Unused lanes are filled with 0. */
 void KERNEL(fill_band)(const band *b, range channels);

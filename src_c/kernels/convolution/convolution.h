@@ -3,7 +3,8 @@
  */
 #pragma once
 
-#include "core/cpu.h"
+#include "core/partition.h"
+#include "kernels/gemm/gemm.h"
 
 enum { AXIS_T, AXIS_H, AXIS_W, SPATIAL_AXES };
 
@@ -25,13 +26,6 @@ typedef struct {
     int64_t group, output, input, axis[SPATIAL_AXES];
 } filters;
 
-/* y = clip(y > 0 ? y : negval * y, lowest, highest), once the residual is added. */
-typedef struct {
-    bool present;
-    images residual; /* its data may be NULL */
-    double negval, lowest, highest;
-} conv_epilogue;
-
 typedef struct {
     int64_t batch, groups, inputs, outputs; /* channels are counted within a group, and are not 0 */
     conv_axis axis[SPATIAL_AXES];
@@ -41,29 +35,33 @@ typedef struct {
         const void *data; /* may be NULL */
         int64_t group, channel;
     } bias;
-    bool accumulate;        /* adds to the result of the forward pass or the data gradient */
-    bool in_panels;         /* w is packed as in panels.h, and of its steps only `group` counts */
-    conv_epilogue epilogue; /* only with packed weights */
+    bool accumulate; /* adds to the result of the forward pass or the data gradient */
+    bool packed; /* w is a packing without a transform, and `output` leads from panel to panel */
+    /* Only with packed weights: y = ramp(y + residual), where the residual's data may be NULL. */
+    images residual;
+    ramp ramp;
 } convolution;
 
-/* Users choose between the first two. The rest are for tests, and the last two are direct too. */
 typedef enum {
-    CONV_FASTEST,
-    CONV_DIRECT,
-    CONV_WINOGRAD_IF_ABLE,
-    CONV_SPREAD_IF_ABLE,
-    CONV_PHASED,
+    BY_PATCHES,  /* direct.h */
+    BY_STENCILS, /* depthwise/depthwise.h */
+    BY_PRODUCT,  /* product.h */
+    BY_SCATTER,  /* scatter.h */
+    BY_TILES,    /* winograd/winograd.h, without a transform. Each that follows has one. */
+    CONV_METHODS = BY_TILES + 13,
 } conv_method;
-extern _Atomic conv_method chosen_conv_method;
 
-/* y = w * x + bias */
-DECLARE_ENGINE(thnn_status, conv_forward, const convolution *conv);
+/* A bit for each method. The cheapest of these is chosen, or BY_PATCHES if none is able. */
+extern _Atomic uint32_t allowed_conv_methods;
+enum { ALL_CONV_METHODS = (1 << CONV_METHODS) - 1, EXACT_CONV_METHODS = (2 << BY_TILES) - 1 };
 
-/* x = the adjoint of that, applied to y, + bias */
-DECLARE_ENGINE(thnn_status, conv_backward_data, const convolution *conv);
+typedef enum {
+    PASS_OUTPUT,      /* y = w * x + bias */
+    PASS_GRAD_INPUT,  /* x = the adjoint of that, applied to y, + bias */
+    PASS_GRAD_WEIGHT, /* w += scale * the gradient for x and y */
+} conv_pass;
 
-/* w += scale * the gradient for x and y */
-DECLARE_ENGINE(thnn_status, conv_backward_weight, const convolution *conv, double scale);
+DECLARE_ENGINE(thnn_status, convolve, const convolution *conv, conv_pass pass, double scale);
 
 static inline bool is_pointwise(const conv_axis *axis)
 {
@@ -99,4 +97,43 @@ static inline double conv_multiplications(const convolution *conv)
 {
     const int64_t weights = conv->groups * conv->outputs * conv->inputs * conv_taps(conv);
     return (double)weights * (double)conv_pixels(conv);
+}
+
+/* Where a tap lies in w, by its number in a dense filter. */
+static inline int64_t tap_offset(const convolution *conv, int64_t tap)
+{
+    int64_t offset = 0;
+    for (int i = AXIS_W; i >= 0; i--)
+        offset += next_digit(&tap, conv->axis[i].kernel) * conv->w.axis[i];
+    return offset;
+}
+
+/* From each tap to the next if they are evenly spaced, and else 0. */
+static inline int64_t even_tap_step(const convolution *conv)
+{
+    int64_t step = 0, taps = 1;
+    for (int i = AXIS_W; i >= 0; taps *= conv->axis[i--].kernel) {
+        if (taps == 1)
+            step = conv->w.axis[i];
+        else if (conv->axis[i].kernel > 1 && conv->w.axis[i] != taps * step)
+            return 0;
+    }
+    return step;
+}
+
+/* With x and y in each other's places, as a data gradient has them. The settings stay. */
+static inline convolution reversed(const convolution *conv)
+{
+    convolution back = *conv;
+    back.inputs = conv->outputs;
+    back.outputs = conv->inputs;
+    back.x = conv->y;
+    back.y = conv->x;
+    back.w.input = conv->w.output;
+    back.w.output = conv->w.input;
+    for (int i = 0; i < SPATIAL_AXES; i++) {
+        back.axis[i].in = conv->axis[i].out;
+        back.axis[i].out = conv->axis[i].in;
+    }
+    return back;
 }

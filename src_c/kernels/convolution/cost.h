@@ -1,17 +1,23 @@
-/* Estimates of a method's time, which only serve to compare it with another's. */
+/* Estimates of a method's time, which serve to compare it with another's. */
 #pragma once
+
+#include <math.h>
 
 #include "kernels/convolution/convolution.h"
 
-enum { COST_TERMS = 6 };
+enum { COST_TERMS = 14 };
 
 /* How often a method does each kind of work, and the cycles for doing it once. Those are fitted to
- * the ratio of two methods' times on random shapes, by benchmarks/fit_costs.py. */
+ * times on random shapes, by benchmarks/fit_costs.py. */
 typedef struct {
-    struct {
-        double count, cycles;
-    } terms[COST_TERMS];
+    double count, cycles;
+} cost_term;
+
+typedef struct {
+    cost_term terms[COST_TERMS];
 } cost;
+
+#define UNABLE ((cost){{{INFINITY, 1}}})
 
 static inline double cycles_of(cost c)
 {
@@ -21,6 +27,5 @@ static inline double cycles_of(cost c)
     return cycles;
 }
 
-/* For the fit: those of a direct and of a Winograd forward pass, and of a data gradient by phases
- * and by spreading. */
-DECLARE_ENGINE(void, conv_costs, const convolution *conv, cost costs[4]);
+/* For the fit. If set, it receives the cost of each method that this thread chooses. */
+extern _Thread_local cost *conv_cost_witness;

@@ -82,12 +82,6 @@ static bool packing_pays(const convolution *conv)
 void KERNEL(direct_plan_forward)(direct_plan *plan, const convolution *conv, int threads)
 {
     plan->conv = *conv;
-    if (conv_taps(conv) == 0) {
-        for (int axis = 0; axis < SPATIAL_AXES; axis++)
-            plan->conv.axis[axis].kernel = 1;
-        plan->conv.inputs = 0;
-    }
-    conv = &plan->conv;
     const int64_t taps = conv_taps(conv);
     /* The chunk decides the order of additions, so it follows from the shape alone. */
     plan->chunk = even_block(conv->inputs, BLOCK_DEPTH / taps, 1);
@@ -112,6 +106,38 @@ void KERNEL(direct_plan_forward)(direct_plan *plan, const convolution *conv, int
         capped_product(groups * plan->chunk, plan->layout.channel_pitch) + LANES;
     const int64_t elements = plan->staged_elements + rows * result_pitch(&plan->layout);
     plan->scratch_bytes = elements * (int64_t)sizeof(real) + 2 * plan->chunk * taps * 8;
+}
+
+cost KERNEL(direct_forward_cost)(const direct_plan *plan)
+{
+    const convolution *conv = &plan->conv;
+    const double groups = (double)conv->groups, patches = (double)patch_count(&plan->grid);
+    const double inputs = groups * (double)(conv->inputs * plan->output_blocks),
+                 outputs = groups * (double)conv->outputs;
+    const double vectors = patches * (double)ceil_div(plan->layout.span, LANES);
+    const double tiles = patches * (double)ceil_div(plan->layout.span, TILE_COLUMNS);
+    const double depth = (double)(conv->inputs * conv_taps(conv)),
+                 chunks = (double)ceil_div(conv->inputs, plan->chunk);
+    const double passes = (double)(plan->group_blocks * plan->output_blocks);
+    const copy_work in = KERNEL(staging_work)(conv, &plan->grid, &plan->layout),
+                    out = KERNEL(storing_work)(conv, &plan->grid, &plan->layout);
+    return (cost){{
+        {vectors * depth * outputs, 0.6},
+        {patches * narrow_tiles(plan->layout.span) * depth * outputs, 0.31},
+        {conv->outputs < TILE_ROWS ? tiles * depth * groups * (double)(TILE_ROWS - conv->outputs)
+                                   : 0,
+         0.51},
+        {vectors * outputs * chunks, 2.8},
+        {patches * depth * outputs / LANES, 3},
+        {inputs * in.rows + outputs * out.rows, 3.1},
+        {inputs * in.vectors + outputs * out.vectors, 2.8},
+        {inputs * in.transposed_vectors + outputs * out.transposed_vectors, 6.4},
+        {inputs * in.elements + outputs * out.elements, 1.5},
+        {passes * (chunks * in.planes + out.planes), 79},
+        {(double)plan->packed_elements / LANES, 1.4},
+        {patches * groups * chunks, 64},
+        {1, 5300},
+    }};
 }
 
 static void list_weight_offsets(int64_t *offsets, const convolution *conv, int64_t channels)
@@ -144,20 +170,6 @@ static void copy_results(patch_copy *copy, const convolution *conv, const worksp
     }
 }
 
-/* The weights of the next row of tiles, if there are too many to be in L2. A data gradient's lie
- * in many short runs, and may run backwards. */
-static lookahead weights_ahead(const convolution *conv, const real *first, int64_t inputs)
-{
-    const filters *w = &conv->w;
-    if (conv->outputs * abs64(w->output) < BLOCK_ELEMENTS &&
-        conv->inputs * abs64(w->input) < BLOCK_ELEMENTS)
-        return (lookahead){0};
-    const lookahead here = w->output > w->input
-                               ? look_at(first, TILE_ROWS, w->output, inputs * w->input)
-                               : look_at(first, inputs, w->input, TILE_ROWS * w->output);
-    return look_beyond(here, TILE_ROWS * w->output);
-}
-
 static void convolve_patch(const direct_plan *plan, const workspace *s, range groups, range outputs)
 {
     const convolution *conv = &plan->conv;
@@ -171,7 +183,6 @@ static void convolve_patch(const direct_plan *plan, const workspace *s, range gr
         .a_offsets = s->weight_offsets,
         .b_offsets = s->tap_offsets,
         .c_row = in_place ? conv->y.channel : pitch,
-        .ahead_row = w->output,
         .bias_step = conv->bias.channel,
         .alpha = 1,
         .beta = conv->accumulate,
@@ -180,11 +191,10 @@ static void convolve_patch(const direct_plan *plan, const workspace *s, range gr
         copy_results(KERNEL(load_patch), conv, s, groups, outputs);
 
     /* Several groups are taken together only when a chunk holds all of a group's inputs. */
-    for (int64_t input = 0; input < max64(conv->inputs, 1); input += plan->chunk, p.beta = 1) {
+    for (int64_t input = 0; input < conv->inputs; input += plan->chunk, p.beta = 1) {
         const int64_t inputs = min64(plan->chunk, conv->inputs - input);
         const range staged = {groups.first * conv->inputs + input, groups.count * inputs};
-        if (inputs)
-            KERNEL(stage_patch)(s->staged, conv, &s->patch, &s->layout, staged);
+        KERNEL(stage_patch)(s->staged, conv, &s->patch, &s->layout, staged);
         p.depth = inputs * conv_taps(conv);
         for (int64_t i = 0; i < groups.count; i++) {
             const int64_t group = groups.first + i, channel = group * conv->outputs + outputs.first;
@@ -195,7 +205,6 @@ static void convolve_patch(const direct_plan *plan, const workspace *s, range gr
             p.bias = input == 0 ? conv->bias.data : NULL;
             if (p.bias)
                 p.bias += group * conv->bias.group + outputs.first * conv->bias.channel;
-            p.ahead = weights_ahead(conv, p.a, inputs);
             KERNEL(multiply_block)(&p);
         }
     }
@@ -247,11 +256,8 @@ static void pack_task(const void *context, int64_t begin, int64_t end, UNUSED vo
         int64_t group = item;
         const range outputs = share(conv->outputs, LANES, blocks, next_digit(&group, blocks));
         for (int64_t tap = 0; tap < conv_taps(conv); tap++) {
-            const real *source =
-                (const real *)from->data + group * from->group + outputs.first * from->output;
-            int64_t rest = tap;
-            for (int i = AXIS_W; i >= 0; i--)
-                source += next_digit(&rest, conv->axis[i].kernel) * from->axis[i];
+            const real *source = (const real *)from->data + group * from->group +
+                                 outputs.first * from->output + tap_offset(conv, tap);
             real *target = (real *)to->data + group * to->group + outputs.first * to->output;
             KERNEL(pack_matrix)(target + tap * to->axis[AXIS_W], to->output, source, from->output,
                                 from->input, outputs.count, conv->inputs);

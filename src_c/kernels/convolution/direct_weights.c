@@ -123,13 +123,54 @@ static void weight_task(const void *context, int64_t begin, int64_t end, void *s
     }
 }
 
+static int64_t most_slices(const weight_plan *plan)
+{
+    return min64(patch_count(&plan->grid), conv_pixels(plan->conv) / (DOT_DEPTH / 2));
+}
+
+cost KERNEL(direct_weight_cost)(const convolution *conv)
+{
+    weight_plan plan = {.conv = conv};
+    choose_blocks(&plan, conv);
+    const double groups = (double)conv->groups, patches = (double)patch_count(&plan.grid);
+    const double inputs = groups * (double)(conv->inputs * plan.output_blocks);
+    const double outputs = groups * (double)(conv->outputs * plan.input_blocks);
+    const double depth = (double)(conv->inputs * conv_taps(conv)),
+                 weights = groups * (double)conv->outputs * depth;
+    const double vectors = patches * (double)ceil_div(plan.layout.span, LANES);
+    const double lanes =
+        groups *
+        (double)(plan.input_blocks *
+                 ceil_div(ceil_div(conv->inputs, plan.input_blocks) * conv_taps(conv), LANES));
+    const double steps = plan.dot ? 0 : patches * (double)plan.layout.span * lanes;
+    const copy_work in = KERNEL(staging_work)(conv, &plan.grid, &plan.layout),
+                    out = KERNEL(storing_work)(conv, &plan.grid, &plan.layout);
+    return (cost){{
+        {plan.dot ? vectors * weights : 0, 0.3},
+        {plan.dot ? vectors * groups * depth * (double)ceil_div(conv->outputs, DOT_ROWS) : 0, 1.2},
+        {plan.dot ? patches * weights : 0, 3.3},
+        {steps * (double)conv->outputs, 0.56},
+        {steps * (double)plan.output_blocks, 0.91},
+        {(double)KERNEL(count_slices)(conv, most_slices(&plan), weight_blocks(&plan)) * weights /
+             LANES,
+         3.4},
+        {inputs * in.rows + outputs * out.rows, 3.8},
+        {inputs * in.vectors + outputs * out.vectors, 2.3},
+        {inputs * in.transposed_vectors + outputs * out.transposed_vectors, 7.4},
+        {inputs * in.elements + outputs * out.elements, 2.1},
+        {(double)weight_blocks(&plan) * (in.planes + out.planes), 88},
+        {patches * groups, 220},
+        {1, 6500},
+    }};
+}
+
 thnn_status KERNEL(direct_backward_weight)(const convolution *conv, double scale)
 {
     SCRATCH_SCOPE;
     weight_plan plan = {.conv = conv};
     choose_blocks(&plan, conv);
-    const int64_t slices = min64(patch_count(&plan.grid), conv_pixels(conv) / (DOT_DEPTH / 2));
-    TRY(KERNEL(open_partial_sums)(&plan.sums, conv, scale, slices, weight_blocks(&plan)));
+    TRY(KERNEL(open_partial_sums)(&plan.sums, conv, scale, most_slices(&plan),
+                                  weight_blocks(&plan)));
 
     const double loads = conv_multiplications(conv) / (double)conv->outputs;
     const int workers = workers_for(product_cycles(conv_multiplications(conv) + 4 * loads));

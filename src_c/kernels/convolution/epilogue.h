@@ -7,8 +7,7 @@ typedef struct {
     band y, residual;
 } output_band;
 
-output_band KERNEL(open_output)(band_memory memory, const convolution *conv, int64_t frame,
-                                range rows, range columns);
+output_band KERNEL(open_output)(band_memory memory, const convolution *conv, const place *at);
 
 /* Adds the bias, applies the epilogue if there is one, and stores. The convolution has one group,
  * and there are at most TILE_COLUMNS channels.

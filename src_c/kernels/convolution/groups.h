@@ -16,7 +16,7 @@ static inline convolution group_of(const convolution *conv, int64_t group)
     one.groups = 1;
     skip_channels(&one.x, group * conv->inputs);
     skip_channels(&one.y, group * conv->outputs);
-    skip_channels(&one.epilogue.residual, group * conv->outputs);
+    skip_channels(&one.residual, group * conv->outputs);
     one.w.data = (real *)conv->w.data + group * conv->w.group;
     if (conv->bias.data)
         one.bias.data = (const real *)conv->bias.data + group * conv->bias.group;

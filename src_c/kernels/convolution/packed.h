@@ -1,15 +1,15 @@
-/* Forward convolution of planes with weights that are packed ahead of time, and with an epilogue.
- * Output channels lie in the vector lanes. The length of a packing tells which kind it is. */
+/* Forward convolution with weights that are packed ahead of time, and with an epilogue. A packing
+ * holds the filters of one way of tiling, and its length tells which. */
 #pragma once
 
 #include "kernels/convolution/convolution.h"
 
-/* The length of the best packing, or 0 if conv_forward would do better. */
-DECLARE_ENGINE(int64_t, choose_packing, const convolution *conv);
+/* The length of the best packing, or 0 if `convolve` would do better. */
+DECLARE_ENGINE(int64_t, choose_packing, const convolution *conv, conv_method *method);
+DECLARE_ENGINE(thnn_status, conv_pack, const convolution *conv, conv_method method, void *packed);
 
 DECLARE_ENGINE(bool, packing_fits, const convolution *conv, int64_t elements);
 
-/* These take a length that fits. */
-DECLARE_ENGINE(void, conv_pack, const convolution *conv, void *packed, int64_t elements);
+/* This takes a length that fits. */
 DECLARE_ENGINE(thnn_status, conv_forward_packed, const convolution *conv, const void *packed,
                int64_t elements);

@@ -22,15 +22,28 @@ static thnn_tensor weights_of(const convolution *conv)
     };
 }
 
+static int64_t slice_pitch(const convolution *conv)
+{
+    return round_up(conv->groups * conv->outputs * conv->inputs * conv_taps(conv),
+                    CACHE_LINE / sizeof(real));
+}
+
+int64_t KERNEL(count_slices)(const convolution *conv, int64_t most_slices, int64_t blocks)
+{
+    const int64_t limit =
+        min64(most_slices, min64(MOST_ELEMENTS / slice_pitch(conv), ENOUGH_ITEMS / blocks));
+    int64_t slices = 1;
+    while (2 * slices <= limit)
+        slices *= 2;
+    return slices;
+}
+
 thnn_status KERNEL(open_partial_sums)(partial_sums *sums, const convolution *conv, double scale,
                                       int64_t most_slices, int64_t blocks)
 {
     const thnn_tensor weights = weights_of(conv);
-    sums->pitch = round_up(count_of(&weights), CACHE_LINE / sizeof(real));
-    const int64_t limit =
-        min64(most_slices, min64(MOST_ELEMENTS / sums->pitch, ENOUGH_ITEMS / blocks));
-    for (sums->slices = 1; 2 * sums->slices <= limit;)
-        sums->slices *= 2;
+    sums->pitch = slice_pitch(conv);
+    sums->slices = KERNEL(count_slices)(conv, most_slices, blocks);
     sums->in_place = sums->slices == 1 && is_dense(&weights);
     sums->scale = (real)scale;
     sums->data = weights.data;

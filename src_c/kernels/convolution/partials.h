@@ -14,8 +14,11 @@ typedef struct {
     real scale;
 } partial_sums;
 
-/* Takes scratch in the caller's scope. The arguments must follow from the shape alone: `blocks` is
- * into how many parts the weights are cut anyway. */
+/* The arguments must follow from the shape alone: `blocks` is into how many parts the weights are
+ * cut anyway. */
+int64_t KERNEL(count_slices)(const convolution *conv, int64_t most_slices, int64_t blocks);
+
+/* Takes scratch in the caller's scope. */
 thnn_status KERNEL(open_partial_sums)(partial_sums *sums, const convolution *conv, double scale,
                                       int64_t most_slices, int64_t blocks) MUST_USE;
 

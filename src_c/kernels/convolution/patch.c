@@ -184,3 +184,42 @@ void KERNEL(load_patch)(real *rows, int64_t pitch, const convolution *conv, cons
                               first_output(conv, p, frame, channels.first), (range){0, copy.rows},
                               (range){0, copy.columns});
 }
+
+static copy_work work_of(double planes, int64_t rows, int64_t columns, int64_t step,
+                         int64_t widest_step, bool adjacent)
+{
+    copy_work work = {.rows = planes * (double)rows, .planes = planes};
+    const double vectors = work.rows * (double)ceil_div(columns, LANES);
+    if (step >= 1 && step <= widest_step)
+        work.vectors = vectors * (double)step;
+    else if (adjacent)
+        work.transposed_vectors = vectors;
+    else
+        work.elements = work.rows * (double)columns;
+    return work;
+}
+
+static double frames_of(const patch_grid *grid)
+{
+    return (double)grid->whole.frames * (double)(grid->parts.rows * grid->parts.columns);
+}
+
+copy_work KERNEL(staging_work)(const convolution *conv, const patch_grid *grid,
+                               const patch_layout *l)
+{
+    const int64_t planes = conv->axis[AXIS_T].kernel * l->rows.phases * l->columns.phases;
+    return work_of(frames_of(grid) * (double)planes, patch_at(grid, 0).rows.count + l->rows.halo,
+                   l->frame_pitch, conv->x.axis[AXIS_W] * conv->axis[AXIS_W].stride, 2,
+                   conv->x.channel == 1 && conv->groups * conv->inputs > LANES / 4);
+}
+
+copy_work KERNEL(storing_work)(const convolution *conv, const patch_grid *grid,
+                               const patch_layout *l)
+{
+    const patch first = patch_at(grid, 0);
+    if (KERNEL(patch_in_place)(conv, &first, l))
+        return (copy_work){0};
+    return work_of(frames_of(grid), first.rows.count, first.columns.count, conv->y.axis[AXIS_W],
+                   VECTOR_BYTES == 64 ? 2 : 1,
+                   conv->y.channel == 1 && conv->groups * conv->outputs > LANES / 4);
+}

@@ -46,3 +46,13 @@ real *KERNEL(patch_in_place)(const convolution *conv, const patch *p, const patc
 typedef void patch_copy(real *rows, int64_t pitch, const convolution *conv, const patch *p,
                         const patch_layout *layout, range channels);
 patch_copy KERNEL(store_patch), KERNEL(load_patch);
+
+/* For estimates: what it takes to copy one channel of all patches of a grid. */
+typedef struct {
+    double rows, vectors, transposed_vectors, elements, planes;
+} copy_work;
+
+copy_work KERNEL(staging_work)(const convolution *conv, const patch_grid *grid,
+                               const patch_layout *l);
+copy_work KERNEL(storing_work)(const convolution *conv, const patch_grid *grid,
+                               const patch_layout *l);

@@ -16,7 +16,7 @@ static void clear_rows(real *dense, const planes *p, int64_t first, int64_t end)
             const int64_t left = p->columns - column;
             real *to = dense + row * p->dense_row + column;
             for (int64_t channel = 0; channel < channels; channel++)
-                vstore_upto(to + channel * dense_channel, vzero(), left);
+                vstore_short(to + channel * dense_channel, vzero(), left);
         }
 }
 
@@ -48,9 +48,9 @@ INLINE void gather_vectors(real *dense, planes p, const real *from, range inside
             const real *source = from + channel * p.channel + step * i;
             for (int64_t row = 0; row < p.rows; row++, to += p.dense_row, source += p.row) {
                 const vec value = vload_masked(source, first);
-                vstore_upto(to,
-                            step == 1 ? value : veven(value, vload_masked(source + LANES, second)),
-                            left);
+                vstore_short(to,
+                             step == 1 ? value : veven(value, vload_masked(source + LANES, second)),
+                             left);
             }
         }
     }
@@ -100,7 +100,7 @@ INLINE void scatter_vectors(const real *dense, planes p, real *strided, int step
             for (int64_t i = 0; i <= body; i += LANES) {
                 const vec value = vload(from + i);
                 if (step == 1) {
-                    vstore_upto(to + i, value, p.columns - i);
+                    vstore_short(to + i, value, p.columns - i);
                     continue;
                 }
                 vstore_masked(to + 2 * i, vzip_low(value, value), i < body ? even : last_low);

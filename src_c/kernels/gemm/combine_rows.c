@@ -11,8 +11,6 @@ INLINE void combine_vector(const block_product *p, row_factors *factors, int64_t
     vec sums[SHALLOW_ROWS] = {0};
     UNROLL
     for (int k = 0; k < depth; k++, b += p->b_step) {
-        if (rows == 1 && !streams_c) /* more rows leave no time to gain */
-            fetch_vectors(b, LEAD / 4, 1);
         const vec right = masked ? vload_masked(b, lanes) : vload_once(b);
         UNROLL
         for (int i = 0; i < rows; i++)

@@ -1,5 +1,6 @@
 #include "kernels/gemm/pack.h"
 
+#include "kernels/gemm/block.h"
 #include "kernels/strided.h"
 
 INLINE void transpose_square(real *to, int64_t pitch, const real *const from[LANES], int64_t first,
@@ -13,7 +14,7 @@ INLINE void transpose_square(real *to, int64_t pitch, const real *const from[LAN
     UNROLL
     for (int i = 0; i < LANES; i++)
         if (i < rows)
-            vstore_upto(to + (first + i) * pitch, square[i], lanes);
+            vstore_short(to + (first + i) * pitch, square[i], lanes);
 }
 
 /* Writes a strip of `lanes` columns, from columns that are each dense. */
@@ -76,4 +77,31 @@ void KERNEL(pack_matrix)(real *to, int64_t pitch, const real *from, int64_t row_
             gather_run(to, from, column_step, columns);
         }
     }
+}
+
+void KERNEL(pack_panels)(real *to, const real *from, int64_t row_step, int64_t column_step,
+                         int64_t rows, int64_t columns)
+{
+    /* Dense rows are read from end to end. */
+    const int64_t whole = column_step == 1 ? columns / TILE_COLUMNS * TILE_COLUMNS : 0;
+    for (int64_t i = 0; whole && i < rows; i++)
+        for (int64_t j = 0; j < whole; j += TILE_COLUMNS) {
+            UNROLL
+            for (int lane = 0; lane < TILE_COLUMNS; lane += LANES)
+                vstore(to + j * rows + i * TILE_COLUMNS + lane,
+                       vload(from + i * row_step + j + lane));
+        }
+    for (int64_t j = whole; j < columns; j += TILE_COLUMNS)
+        KERNEL(pack_matrix)(to + j * rows, TILE_COLUMNS, from + j * column_step, row_step,
+                            column_step, rows, min64(columns - j, TILE_COLUMNS));
+}
+
+void KERNEL(unpack_matrix)(real *to, int64_t row_step, int64_t column_step, const real *from,
+                           int64_t pitch, int64_t rows, int64_t columns)
+{
+    if (column_step != 1 && row_step == 1)
+        KERNEL(transpose_matrix)(to, column_step, from, pitch, columns, rows);
+    else
+        for (int64_t i = 0; i < rows; i++)
+            scatter_run(to + i * row_step, column_step, from + i * pitch, columns);
 }

@@ -12,6 +12,14 @@ void KERNEL(pack_matrix)(real *to, int64_t pitch, const real *from, int64_t row_
 void KERNEL(pack_columns)(real *to, int64_t pitch, const real *from, const int64_t *offsets,
                           int64_t rows, int64_t columns);
 
+/* The same as panels of TILE_COLUMNS, each of which has all its rows one after the other. */
+void KERNEL(pack_panels)(real *to, const real *from, int64_t row_step, int64_t column_step,
+                         int64_t rows, int64_t columns);
+
 /* to[i * to_step + j] = from[j * from_step + i], without any filling. */
 void KERNEL(transpose_matrix)(real *to, int64_t to_step, const real *from, int64_t from_step,
                               int64_t rows, int64_t columns);
+
+/* to[i * row_step + j * column_step] = from[i * pitch + j] */
+void KERNEL(unpack_matrix)(real *to, int64_t row_step, int64_t column_step, const real *from,
+                           int64_t pitch, int64_t rows, int64_t columns);

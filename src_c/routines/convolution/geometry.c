@@ -104,9 +104,7 @@ thnn_status run_pass(const call *c, conv_pass pass, const conv_geometry *g, conv
     memcpy(conv.axis, g->axis, sizeof conv.axis);
     conv.x = transposed ? output : input;
     conv.y = transposed ? input : output;
-    if (pass == PASS_GRAD_WEIGHT)
-        return DISPATCH(conv_backward_weight, c->dtype)(&conv, scale);
-    if ((pass == PASS_OUTPUT) == transposed)
-        return DISPATCH(conv_backward_data, c->dtype)(&conv);
-    return DISPATCH(conv_forward, c->dtype)(&conv);
+    if (transposed && pass != PASS_GRAD_WEIGHT)
+        pass = pass == PASS_OUTPUT ? PASS_GRAD_INPUT : PASS_OUTPUT;
+    return DISPATCH(convolve, c->dtype)(&conv, pass, scale);
 }

@@ -56,8 +56,6 @@ int channel_axis_of(const conv_geometry *g);
 /* An input, an output, or the gradient of one, as the engine takes it. */
 images images_of(const conv_geometry *g, thnn_in t);
 
-typedef enum { PASS_OUTPUT, PASS_GRAD_INPUT, PASS_GRAD_WEIGHT } conv_pass;
-
 /* Runs a pass of `conv`, of which the caller has set the channels, the filters and the bias, as
  * they are for the plain convolution. This fills in the rest, and takes the adjoint if need be. */
 thnn_status run_pass(const call *c, conv_pass pass, const conv_geometry *g, convolution conv,

@@ -1,5 +1,9 @@
-#include "kernels/convolution/convolution.h"
+#include "kernels/convolution/cost.h"
 
-_Atomic conv_method chosen_conv_method = CONV_FASTEST;
+_Thread_local cost *conv_cost_witness;
+_Atomic uint32_t allowed_conv_methods = ALL_CONV_METHODS;
 
-void thnn_set_fast_convolution(bool on) { chosen_conv_method = on ? CONV_FASTEST : CONV_DIRECT; }
+void thnn_set_fast_convolution(bool on)
+{
+    allowed_conv_methods = on ? ALL_CONV_METHODS : EXACT_CONV_METHODS;
+}

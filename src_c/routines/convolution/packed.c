@@ -16,14 +16,14 @@ thnn_status thnn_PackedConvolution_pack(thnn_in input, thnn_out packed, thnn_in 
     READS(weight, ANY_STRIDES);
     TRY(plan_layer(c, &l, &spec, input, weight, NULL));
     convolution conv = convolution_of(&l, weight);
-    const int64_t elements = DISPATCH(choose_packing, c->dtype)(&conv);
+    conv_method method;
+    const int64_t elements = DISPATCH(choose_packing, c->dtype)(&conv, &method);
     WRITES(packed, SHAPE(elements), DENSE);
     TRY(call_start(c));
 
     conv = convolution_of(&l, weight);
-    if (elements)
-        DISPATCH(conv_pack, c->dtype)(&conv, packed->data, elements);
-    return call_finish(c, THNN_OK);
+    return call_finish(c, elements ? DISPATCH(conv_pack, c->dtype)(&conv, method, packed->data)
+                                   : THNN_OK);
 }
 
 thnn_status thnn_PackedConvolution_updateOutput(thnn_in input, thnn_out output, thnn_in weight,
@@ -59,10 +59,9 @@ thnn_status thnn_PackedConvolution_updateOutput(thnn_in input, thnn_out output, 
     set_bias(&conv, &l, bias);
     conv.x = images_of(&l.geometry, input);
     conv.y = images_of(&l.geometry, output);
-    conv.epilogue =
-        (conv_epilogue){.present = true, .negval = negval, .lowest = min_val, .highest = max_val};
+    conv.ramp = (ramp){.present = true, .negval = negval, .lowest = min_val, .highest = max_val};
     if (residual)
-        conv.epilogue.residual = images_of(&l.geometry, residual);
+        conv.residual = images_of(&l.geometry, residual);
     return call_finish(
         c, DISPATCH(conv_forward_packed, c->dtype)(&conv, packed->data, packed->size[0]));
 }

@@ -1,276 +1,309 @@
 #include "kernels/convolution/depthwise/depthwise.h"
 
 #include "core/parallel.h"
-#include "kernels/convolution/cells.h"
-#include "kernels/convolution/depthwise/stencil.h"
-#include "kernels/convolution/grid.h"
-#include "kernels/convolution/partials.h"
-#include "kernels/gemm/pack.h"
+#include "kernels/convolution/depthwise/plan.h"
 
 enum {
-    PATCH_CELLS = 448,     /* of x, without the halo; about what fits in L1 */
-    LARGEST_WINDOW = 1024, /* in cells; beyond it the halo would outweigh the patch */
-    LEAST_ROWS = 8,
-    BLOCK_VECTORS = 8, /* of groups, which share the tables of a patch */
+    BLOCK_VECTORS = (24 << 10) /
+        VECTOR_BYTES,                         /* for a block's filters, or the rows that it reads */
+    CACHED_PIXELS = (1 << 19) / sizeof(real), /* larger images are fetched ahead */
 };
 
-static int64_t reach(const conv_axis *axis) { return (axis->kernel - 1) * axis->dilation + 1; }
-
-typedef enum { FORWARD, BACKWARD_DATA, BACKWARD_WEIGHT } pass;
-
-/* An item of work is a slice of the patches and a block of the groups. */
-typedef struct {
-    const convolution *conv;
-    pass pass;
-    patch_grid grid; /* over x for the data gradient, and else over y */
-    int64_t slices, group_blocks;
-    int64_t most_cells; /* in a band */
-    partial_sums sums;
-} depthwise_plan;
-
-bool KERNEL(depthwise_is_able)(const convolution *conv)
+static walk_kind kind_of(const depthwise_plan *plan, int axis)
 {
-    const conv_axis *h = &conv->axis[AXIS_H], *w = &conv->axis[AXIS_W];
-    return conv->inputs == 1 && conv->outputs < LANES / 2 + 2 && conv->groups >= LANES / 2 &&
-           !conv->accumulate && is_pointwise(&conv->axis[AXIS_T]) && conv_taps(conv) > 0 &&
-           capped_product(max64(reach(h), h->stride), max64(reach(w), w->stride)) <= LARGEST_WINDOW;
+    return axis == plan->strip_axis                           ? IN_STRIPS
+           : axis == AXIS_W && plan->lanes == PIXELS_IN_LANES ? IN_LANES
+                                                              : ONE_BY_ONE;
 }
 
-/* The inputs that some outputs read, and the outputs that read some inputs. */
-static range inputs_of(const conv_axis *axis, range outputs)
+/* Whether strips are made of the stops along a row. A single row has no others above or below it.
+ */
+static bool joins_stops(const depthwise_plan *plan)
 {
-    return (range){outputs.first * axis->stride - axis->pad,
-                   (outputs.count - 1) * axis->stride + reach(axis)};
+    const conv_axis *height = &plan->conv.axis[AXIS_H];
+    return plan->strip_axis == NO_AXIS ||
+           (plan->lanes == PIXELS_IN_LANES && is_pointwise(height) && height->in == 1);
 }
 
-static range outputs_of(const conv_axis *axis, range inputs)
+static int64_t target_lane(const depthwise_plan *plan)
 {
-    const int64_t first = floor_div(inputs.first + axis->pad - reach(axis) + 1, axis->stride);
-    const int64_t last = floor_div(inputs.first + inputs.count - 1 + axis->pad, axis->stride);
-    return (range){first, last - first + 1};
+    const convolution *conv = &plan->conv;
+    return plan->lanes == GROUPS_IN_LANES   ? conv->outputs * conv->y.channel
+           : plan->lanes == PIXELS_IN_LANES ? conv->y.axis[AXIS_W]
+                                            : 0;
 }
 
-static extents extents_of(const depthwise_plan *plan, const patch *p)
+/* Multiplies out the segments of a stop on each axis. */
+static int64_t join_segments(segment *list, const stop *const at[SPATIAL_AXES], int strip_axis)
 {
-    const conv_axis *h = &plan->conv->axis[AXIS_H], *w = &plan->conv->axis[AXIS_W];
-    if (plan->pass == BACKWARD_DATA)
-        return (extents){p->rows, p->columns, outputs_of(h, p->rows), outputs_of(w, p->columns)};
-    return (extents){inputs_of(h, p->rows), inputs_of(w, p->columns), p->rows, p->columns};
-}
-
-/* The filters of a block are held as [vector of groups][output][tap][lane]. */
-static void gather_filters(real *to, const convolution *conv, range groups)
-{
-    const filters *w = &conv->w;
-    const int64_t height = conv->axis[AXIS_H].kernel, width = conv->axis[AXIS_W].kernel;
-    const int64_t rows = w->axis[AXIS_H] == width * w->axis[AXIS_W] ? height : 1;
-    for (int64_t done = 0; done < groups.count; done += LANES)
-        for (int64_t output = 0; output < conv->outputs; output++)
-            for (int64_t row = 0; row < height; row += rows, to += rows * width * LANES)
-                KERNEL(pack_matrix)(to, LANES,
-                                    (const real *)w->data + (groups.first + done) * w->group +
-                                        output * w->output + row * w->axis[AXIS_H],
-                                    w->axis[AXIS_W], w->group, rows * width,
-                                    min64(groups.count - done, LANES));
-}
-
-static void scatter_filters(const real *from, const depthwise_plan *plan, range groups,
-                            int64_t slice)
-{
-    const partial_sums *sums = &plan->sums;
-    const int64_t each = plan->conv->outputs * conv_taps(plan->conv);
-    real *to = sums->data + slice * sums->pitch + groups.first * each;
-    for (int64_t group = 0; group < groups.count; group++)
-        for (int64_t i = 0; i < each; i++, to++) {
-            const real sum = from[(group / LANES * each + i) * LANES + group % LANES];
-            *to = sums->in_place ? *to + sums->scale * sum : sum;
-        }
-}
-
-typedef struct {
-    real *x_memory, *y_memory, *filters;
-    stencil tables, *stencils;
-    int64_t stencil_count;
-} workspace;
-
-static void convolve_frame(const depthwise_plan *plan, const workspace *s, const extents *e,
-                           int64_t sample, range groups)
-{
-    const convolution *conv = plan->conv;
-    const conv_axis *h = &conv->axis[AXIS_H], *w = &conv->axis[AXIS_W];
-    const int64_t moment = next_digit(&sample, conv->axis[AXIS_T].out);
-    const images *input = &conv->x, *output = &conv->y;
-    const band x = KERNEL(open_band)(vector_cells(s->x_memory, e->x_rows, e->x_columns), input,
-                                     sample * input->sample + moment * input->axis[AXIS_T], h->in,
-                                     w->in, e->x_rows, e->x_columns);
-    const band first_y =
-        KERNEL(open_band)(vector_cells(s->y_memory, e->y_rows, e->y_columns), output,
-                          sample * output->sample + moment * output->axis[AXIS_T], h->out, w->out,
-                          e->y_rows, e->y_columns);
-    real *filter = s->filters, bias[LANES];
-    for (int64_t done = 0; done < groups.count; done += LANES) {
-        const range lanes = {groups.first + done, min64(groups.count - done, LANES)};
-        if (plan->pass != BACKWARD_DATA)
-            KERNEL(fill_band)(&x, lanes);
-        for (int64_t j = 0; j < conv->outputs; j++, filter += conv_taps(conv) * LANES) {
-            band y = first_y;
-            y.first += y.runs ? j * y.channel_step : 0;
-            y.channel_step *= conv->outputs;
-            if (plan->pass != FORWARD)
-                KERNEL(fill_band)(&y, lanes);
-            if (plan->pass == BACKWARD_WEIGHT) {
-                KERNEL(apply_stencil)(s->stencils, filter, x.cells, y.cells, true);
-            } else if (plan->pass == BACKWARD_DATA) {
-                for (int64_t i = 0; i < s->stencil_count; i++)
-                    KERNEL(apply_stencil)(&s->stencils[i], x.cells, y.cells, filter, j > 0);
-            } else {
-                KERNEL(apply_stencil)(s->stencils, y.cells, x.cells, filter, false);
-                KERNEL(load_bias)(bias, conv->bias.data,
-                                  lanes.first * conv->bias.group + j * conv->bias.channel,
-                                  conv->bias.group, lanes.count);
-                KERNEL(empty_band)(&y, lanes, bias);
+    segment *next = list;
+    const stop time = *at[AXIS_T], down = *at[AXIS_H], across = *at[AXIS_W];
+    for (const segment *t = time.segments; t < time.segments + time.segment_count; t++)
+        for (const segment *h = down.segments; h < down.segments + down.segment_count; h++)
+            for (const segment *w = across.segments; w < across.segments + across.segment_count;
+                 w++) {
+                const segment *strip = strip_axis == AXIS_H ? h : w;
+                *next++ = (segment){w->masks, t->source + h->source + w->source,
+                                    t->tap + h->tap + w->tap, strip->taps, strip->places};
             }
-        }
-        if (plan->pass == BACKWARD_DATA) {
-            KERNEL(load_bias)(bias, conv->bias.data, lanes.first * conv->bias.group,
-                              conv->bias.group, lanes.count);
-            KERNEL(empty_band)(&x, lanes, bias);
-        }
-    }
+    return next - list;
 }
 
-/* Stencils are the same for patches that lie whole strides apart. */
-static extents from_origin(const convolution *conv, extents e)
+static void run_stencil(const depthwise_plan *plan, const stencil *whole, segment *segments,
+                        int64_t groups)
 {
-    e.x_rows.first -= e.y_rows.first * conv->axis[AXIS_H].stride;
-    e.x_columns.first -= e.y_columns.first * conv->axis[AXIS_W].stride;
-    e.y_rows.first = e.y_columns.first = 0;
-    return e;
+    void (*run)(const stencil *) = plan->pass == PASS_GRAD_WEIGHT ? KERNEL(correlate_stencil)
+                                   : plan->strip_axis == NO_AXIS  ? KERNEL(apply_along_pixels)
+                                                                  : KERNEL(apply_stencil);
+    if (whole->units)
+        run(whole);
+    if (plan->lanes != GROUPS_IN_LANES || groups % LANES == 0)
+        return;
+    stencil s = *whole;
+    s.source += s.units * s.source_unit;
+    s.target += s.units * s.target_unit;
+    s.filters += s.units * unit_vectors(plan);
+    s.units = 1;
+    s.lanes = groups % LANES;
+    s.load = LOAD_MASKED;
+    const lane_masks tail = {.low = mask_first((int)s.lanes)};
+    for (int64_t i = 0; i < s.segment_count; i++)
+        segments[i].masks = &tail;
+    run(&s);
 }
 
-static void list_stencils(const depthwise_plan *plan, workspace *s, const extents *e)
+/* Makes a strip of the stops from `first` on that share their segments. Returns how many. */
+static int64_t join_stops(stencil *s, segment *segments, const stop *first, int64_t most)
 {
-    if (plan->pass == BACKWARD_DATA) {
-        s->stencil_count = KERNEL(adjoint_stencils)(plan->conv, e, s->tables, s->stencils);
+    int64_t count = 1;
+    while (count < min64(most, STRIP) && first[count].segments == first->segments &&
+           first->segment_count)
+        count++;
+    s->results = count;
+    s->source_step = count > 1 ? first[1].source - first->source : 0;
+    s->target_step = count > 1 ? first[1].target - first->target : 0;
+    for (int64_t i = 0; i < s->segment_count; i++)
+        segments[i].places = (1u << count) - 1;
+    return count;
+}
+
+/* A strip's vectors are scattered, but those of all units, or of a row of stops, make up one run.
+ * Each fetches its share of the next such run. Unless it is inlined, GCC drops a call that only
+ * fetches. */
+INLINE void fetch_next_strip(const stencil *s, const real *first, int64_t unit_step, int64_t share)
+{
+    for (int64_t unit = 0; unit < s->units; unit++)
+        for (int64_t i = 0; i < share; i++)
+            fetch_vectors(first, unit * unit_step + i * STRIP * LANES, STRIP);
+}
+
+INLINE void fetch_next_strips(const depthwise_plan *plan, const stencil *s, const real *source_row,
+                              const real *target_row, int64_t stop)
+{
+    const conv_axis *axis = plan->conv.axis;
+    const bool adjoint = plan->pass == PASS_GRAD_INPUT;
+    const int64_t down = adjoint ? 1 : min64(axis[AXIS_H].stride, 2),
+                  across = adjoint ? 1 : min64(axis[AXIS_W].stride, 2);
+    if (plan->lanes == GROUPS_IN_LANES) {
+        const int64_t lowest = adjoint ? 0 : (axis[AXIS_H].kernel - 1) * axis[AXIS_H].dilation;
+        for (int64_t i = 0; i < down; i++)
+            fetch_next_strip(
+                s, s->source + (lowest - i) * plan->conv.x.axis[AXIS_H] + STRIP * s->source_step,
+                across * STRIP * LANES, across);
+        fetch_next_strip(s, s->target + STRIP * s->target_step, STRIP * LANES, 1);
         return;
     }
-    const stencil f = KERNEL(forward_stencil)(plan->conv, e, s->tables);
-    /* In the weight gradient, pixels and taps trade places. */
-    *s->stencils = plan->pass == FORWARD ? f : (stencil){f.shifts,  f.factors, f.sources,
-                                                         f.targets, f.terms,   f.results};
+    const int64_t share = down * across;
+    const int64_t below =
+        STRIP * s->source_step + (LONGEST_SEGMENT - 1) * plan->conv.x.axis[AXIS_H];
+    fetch_next_strip(s, source_row + below + stop * share * STRIP * LANES, s->source_unit, share);
+    fetch_next_strip(s, target_row + STRIP * s->target_step + stop * STRIP * LANES, s->target_unit,
+                     1);
 }
 
-static int64_t filter_elements(const convolution *conv)
+static void visit(const depthwise_plan *plan, range visits, range groups, int64_t output,
+                  vec *filters, segment *segments, long_sum *sum)
 {
-    return BLOCK_VECTORS * conv->outputs * conv_taps(conv) * LANES;
+    const convolution *conv = &plan->conv;
+    const int strip_axis = plan->strip_axis == NO_AXIS ? AXIS_W : plan->strip_axis;
+    const walk *walks = plan->walks, *strip = &walks[strip_axis];
+    const int64_t source_group = plan->source_group, target_group = conv->outputs * conv->y.channel;
+    stencil s = {
+        .segments = segments,
+        .source_step = strip->source_step,
+        .target_step = strip->target_step,
+        .tap_step = strip->tap_step,
+        .target_lane = target_lane(plan),
+        .sums_lanes = plan->lanes == INPUTS_IN_LANES,
+        .inputs = unit_inputs(plan),
+        .input_step = plan->lanes == INPUTS_IN_LANES ? LANES : conv->x.channel,
+        .last_input = first_input(plan, unit_inputs(plan) - 1) * conv->x.channel,
+        .taps = conv_taps(conv),
+        .units = groups.count / groups_per_unit(plan),
+        .source_unit = groups_per_unit(plan) * source_group,
+        .target_unit = groups_per_unit(plan) * target_group,
+        .filters = filters,
+    };
+    const bool fetches = conv_pixels(conv) * conv->groups > CACHED_PIXELS && source_group != 0 &&
+                         conv->inputs == 1 && !joins_stops(plan) && walks[AXIS_H].count > 1;
+    for (int64_t index = visits.first, end = index + visits.count; index < end && !interrupted();) {
+        int64_t sample = index;
+        const stop *at[SPATIAL_AXES];
+        for (int i = AXIS_W; i >= 0; i--)
+            at[i] = &walks[i].stops[next_digit(&sample, walks[i].count)];
+        const real *source = (real *)conv->x.data + sample * conv->x.sample +
+                             groups.first * source_group + at[AXIS_T]->source + at[AXIS_H]->source;
+        real *target = (real *)conv->y.data + sample * conv->y.sample +
+                       groups.first * target_group + output * conv->y.channel + at[AXIS_T]->target +
+                       at[AXIS_H]->target;
+        const stop *last =
+            at[AXIS_W] + min64(end - index, walks[AXIS_W].stops + walks[AXIS_W].count - at[AXIS_W]);
+        index += last - at[AXIS_W];
+        for (int64_t taken; at[AXIS_W] < last; at[AXIS_W] += taken) {
+            s.segment_count = join_segments(segments, at, strip_axis);
+            s.load = at[AXIS_W]->load;
+            s.source = source + at[AXIS_W]->source;
+            s.target = target + at[AXIS_W]->target;
+            if (fetches)
+                fetch_next_strips(plan, &s, source, target, at[AXIS_W] - walks[AXIS_W].stops);
+            s.results = at[strip_axis]->count;
+            s.lanes = plan->lanes != PIXELS_IN_LANES ? LANES : at[AXIS_W]->count;
+            taken = joins_stops(plan) ? join_stops(&s, segments, at[AXIS_W], last - at[AXIS_W]) : 1;
+            if (sum)
+                KERNEL(expect_term)(sum);
+            run_stencil(plan, &s, segments, groups.count);
+        }
+    }
 }
 
-static int64_t most_stencils(const convolution *conv)
+static int64_t block_vectors(const depthwise_plan *plan)
 {
-    return conv->axis[AXIS_H].stride * conv->axis[AXIS_W].stride;
+    return ceil_div(plan->block, groups_per_unit(plan)) * unit_vectors(plan);
 }
 
 static void depthwise_task(const void *context, int64_t begin, int64_t end, void *scratch)
 {
     const depthwise_plan *plan = context;
-    const convolution *conv = plan->conv;
-    const int64_t cells = plan->most_cells;
-    workspace s = {.x_memory = scratch};
-    s.y_memory = s.x_memory + band_elements(cells);
-    s.filters = s.y_memory + band_elements(cells);
-    real *carried = s.filters + filter_elements(conv);
-    s.stencils = (stencil *)(carried + filter_elements(conv));
-    int32_t *tables = (int32_t *)(s.stencils + most_stencils(conv));
-    s.tables = (stencil){tables, tables + cells, tables + 2 * cells, tables + 3 * cells, 0, 0};
-
-    extents listed = {0};
+    const convolution *conv = &plan->conv;
+    vec *filters = scratch, *carried = filters + block_vectors(plan);
+    segment *segments = (segment *)(carried + block_vectors(plan));
     for (int64_t item = begin; item < end; item++) {
         int64_t slice = item;
-        const range groups =
-            share(conv->groups, LANES, plan->group_blocks, next_digit(&slice, plan->group_blocks));
-        if (plan->pass == BACKWARD_WEIGHT)
-            memset(s.filters, 0, (size_t)filter_elements(conv) * sizeof(real));
-        else
-            gather_filters(s.filters, conv, groups);
-        const range patches = share(patch_count(&plan->grid), 1, plan->slices, slice);
-        const int64_t used = round_up(groups.count, LANES) * conv->outputs * conv_taps(conv);
-        long_sum sum = {s.filters, 1, used, 0, carried, 0};
-        for (int64_t i = 0; i < patches.count && !interrupted(); i++) {
-            const patch p = patch_at(&plan->grid, patches.first + i);
-            const extents e = extents_of(plan, &p);
-            const extents form = from_origin(conv, e);
-            if (memcmp(&form, &listed, sizeof form) != 0)
-                list_stencils(plan, &s, &form);
-            listed = form;
-            for (int64_t frame = 0; frame < p.frames.count; frame++) {
-                if (plan->pass == BACKWARD_WEIGHT)
-                    KERNEL(expect_term)(&sum);
-                convolve_frame(plan, &s, &e, p.frames.first + frame, groups);
-            }
+        const int64_t output = next_digit(&slice, conv->outputs);
+        const range groups = part_of(conv->groups, plan->block, next_digit(&slice, plan->blocks));
+        const range visits = share(plan->visits, 1, plan->slices, slice);
+        if (plan->pass != PASS_GRAD_WEIGHT) {
+            gather_filters(filters, plan, groups, output);
+            visit(plan, visits, groups, output, filters, segments, NULL);
+            continue;
         }
+        long_sum sum = {scratch, 1, block_vectors(plan) * LANES, 0, (real *)carried, 0};
+        memset(filters, 0, (size_t)block_vectors(plan) * sizeof *filters);
+        visit(plan, visits, groups, output, filters, segments, &sum);
         KERNEL(settle_sum)(&sum);
-        if (plan->pass == BACKWARD_WEIGHT)
-            scatter_filters(s.filters, plan, groups, slice);
+        scatter_filters(filters, plan, groups, output, slice);
     }
 }
 
-static thnn_status run_pass(const convolution *conv, pass pass, double scale)
+static int64_t choose_block(const depthwise_plan *plan)
 {
-    const conv_axis *h = &conv->axis[AXIS_H], *w = &conv->axis[AXIS_W];
-    const bool over_x = pass == BACKWARD_DATA;
-    const box whole = {conv_frames(conv), over_x ? h->in : h->out, over_x ? w->in : w->out};
-    const int64_t area = over_x ? PATCH_CELLS : max64(PATCH_CELLS / most_stencils(conv), 1);
-    depthwise_plan plan = {
-        .conv = conv,
-        .pass = pass,
-        .grid =
-            cut_into_patches(whole, area, over_x ? LEAST_ROWS : ceil_div(LEAST_ROWS, h->stride), 1),
-        .group_blocks = ceil_div(conv->groups, BLOCK_VECTORS * LANES),
-    };
-    const patch first = patch_at(&plan.grid, 0);
-    plan.most_cells = over_x
-                          ? (first.rows.count + reach(h) + 1) * (first.columns.count + reach(w) + 1)
-                          : inputs_of(h, first.rows).count * inputs_of(w, first.columns).count;
-
-    SCRATCH_SCOPE;
-    const double pixels = (double)conv_frames(conv) * (double)(h->in * w->in);
-    const int workers =
-        workers_for((conv_multiplications(conv) + 4 * pixels * (double)conv->groups) / LANES);
-    const int64_t patches = patch_count(&plan.grid);
-    plan.slices = min64(patches, workers);
-    if (pass == BACKWARD_WEIGHT) {
-        TRY(KERNEL(open_partial_sums)(&plan.sums, conv, scale, patches / 8, plan.group_blocks));
-        plan.slices = plan.sums.slices;
-    } else if (patches % plan.slices && patches < 8 * plan.slices) {
-        plan.slices = 1; /* they would be uneven, so share out the groups instead */
+    const convolution *conv = &plan->conv;
+    int64_t units = BLOCK_VECTORS / unit_vectors(plan);
+    if (plan->source_group == 0) {
+        units = max64(units, 4);
+    } else if (plan->lanes == PIXELS_IN_LANES) {
+        const int64_t rows = min64(conv->axis[AXIS_H].in, 2 * STRIP);
+        units = min64(units, BLOCK_VECTORS /
+                                 (rows * ceil_div(conv->axis[AXIS_W].in, LANES) * conv->inputs));
     }
-    plan.group_blocks =
-        min64(plan.group_blocks * parts_to_balance(plan.slices * plan.group_blocks, workers),
-              ceil_div(conv->groups, LANES));
+    return even_block(conv->groups, max64(units, 1) * groups_per_unit(plan), groups_per_unit(plan));
+}
 
-    const int64_t elements = 2 * (band_elements(plan.most_cells) + filter_elements(conv));
+static cost cost_of(const depthwise_plan *plan)
+{
+    const convolution *conv = &plan->conv;
+    double visits = (double)conv->batch, segments = 1, products = 1, tables = 0;
+    for (int i = 0; i < SPATIAL_AXES; i++) {
+        const conv_axis *a = &conv->axis[i];
+        const walk_kind kind = kind_of(plan, i);
+        const bool phased = plan->pass == PASS_GRAD_INPUT && kind != IN_LANES;
+        const int64_t phases = phased ? min64(a->stride, a->out) : 1;
+        const int64_t most = kind == IN_LANES ? LANES : kind == IN_STRIPS ? STRIP : 1;
+        const int64_t stops = phases * ceil_div(ceil_div(a->out, phases), most);
+        const int64_t runs = kind == IN_STRIPS ? min64(a->stride, a->kernel) : a->kernel;
+        const double taps =
+            (double)min64(a->kernel, ceil_div(a->in + most - 1, a->dilation) * phases) /
+            (double)phases;
+        visits *= i == AXIS_W && joins_stops(plan)
+                      ? fmin((double)stops, 2 * (double)phases + (double)stops / STRIP)
+                      : (double)stops;
+        segments *= taps * (double)(runs * ceil_div(ceil_div(a->kernel, runs), LONGEST_SEGMENT)) /
+                    (double)a->kernel;
+        products *= taps * (double)(kind == IN_LANES ? stops : a->out);
+        tables += (double)(stops + min64(stops, a->kernel * a->dilation / most + 2) * a->kernel);
+    }
+    const double outputs = (double)conv->outputs, inputs = (double)unit_inputs(plan);
+    const double blocks = outputs * (double)ceil_div(conv->groups, choose_block(plan));
+    const double units = outputs * (double)ceil_div(conv->groups, groups_per_unit(plan));
+    const bool shuffles = plan->lanes == PIXELS_IN_LANES && conv->axis[AXIS_W].stride > 1;
+    const bool scatters = abs64(target_lane(plan)) > 1 &&
+                          conv->y.axis[plan->strip_axis == AXIS_H ? AXIS_H : AXIS_W] != 1;
+    products *= (double)conv->batch * units * inputs;
+    return (cost){{
+        {products, 0.41},
+        {shuffles || plan->strip_axis == NO_AXIS ? products : 0, 0.65},
+        {plan->strip_axis == NO_AXIS ? 0 : visits * units * segments * inputs, 8.7},
+        {visits * units * inputs, 5.7},
+        {visits * units, 25},
+        {target_lane(plan) == 1 ? 0 : visits * units, 6.2},
+        {scatters ? visits * units * LANES : 0, 8.9},
+        {visits * blocks * segments, 2},
+        {visits * blocks, 57},
+        {units * (double)unit_vectors(plan), 11},
+        {tables, 36},
+        {1, 5100},
+    }};
+}
+
+cost KERNEL(depthwise_cost)(const convolution *conv, conv_pass pass)
+{
+    depthwise_plan plan;
+    return choose_lanes(&plan, conv, pass) ? cost_of(&plan) : UNABLE;
+}
+
+thnn_status KERNEL(depthwise_pass)(const convolution *given, conv_pass pass, double scale)
+{
+    SCRATCH_SCOPE;
+    depthwise_plan plan;
+    const convolution *conv = &plan.conv;
+    choose_lanes(&plan, given, pass);
+    plan.visits = conv->batch;
+    for (int i = 0; i < SPATIAL_AXES; i++) {
+        TRY(KERNEL(plan_walk)(&plan.walks[i], conv, i, kind_of(&plan, i), pass == PASS_GRAD_INPUT));
+        plan.visits *= plan.walks[i].count;
+    }
+    plan.block = choose_block(&plan);
+    plan.blocks = ceil_div(conv->groups, plan.block);
+    const int workers = workers_for(cycles_of(cost_of(&plan)));
+    const int64_t blocks = plan.blocks * conv->outputs;
+    if (pass == PASS_GRAD_WEIGHT) {
+        TRY(KERNEL(open_partial_sums)(&plan.sums, conv, scale,
+                                      plan.visits / (plan.lanes != PIXELS_IN_LANES ? 16 : 256),
+                                      blocks));
+        plan.slices = plan.sums.slices;
+    } else if (plan.lanes !=
+               PIXELS_IN_LANES) { /* workers should not share the pixels' cache lines */
+        plan.slices = min64(plan.visits, workers);
+    } else {
+        plan.slices = min64(plan.visits, parts_to_balance(blocks, workers));
+    }
+
     team t;
     TRY(team_form(&t, workers,
-                  elements * (int64_t)sizeof(real) +
-                      most_stencils(conv) * (int64_t)sizeof(stencil) +
-                      4 * plan.most_cells * (int64_t)sizeof(int32_t)));
-    team_run(&t, plan.slices * plan.group_blocks, depthwise_task, &plan);
-    if (pass == BACKWARD_WEIGHT)
+                  2 * block_vectors(&plan) * VECTOR_BYTES +
+                      conv_taps(conv) * (int64_t)sizeof(segment)));
+    team_run(&t, plan.slices * blocks, depthwise_task, &plan);
+    if (pass == PASS_GRAD_WEIGHT)
         KERNEL(add_partial_sums)(&plan.sums, conv);
     return THNN_OK;
-}
-
-thnn_status KERNEL(depthwise_forward)(const convolution *conv)
-{
-    return run_pass(conv, FORWARD, 1);
-}
-
-thnn_status KERNEL(depthwise_backward_data)(const convolution *conv)
-{
-    return run_pass(conv, BACKWARD_DATA, 1);
-}
-
-thnn_status KERNEL(depthwise_backward_weight)(const convolution *conv, double scale)
-{
-    return run_pass(conv, BACKWARD_WEIGHT, scale);
 }

@@ -1,12 +1,10 @@
-/* Convolution with one input plane to a group. It has no sum over channels to make a matrix product
- * of, so the groups go in the vector lanes instead. */
+/* Convolution with few planes to a group. It has no long sum over channels to make a matrix product
+ * of, so each output plane is computed by itself. The lanes are whatever is adjacent in the source:
+ * its groups, the inputs of a group, or its pixels. */
 #pragma once
 
-#include "kernels/convolution/convolution.h"
+#include "kernels/convolution/cost.h"
 #include "simd/simd.h"
 
-bool KERNEL(depthwise_is_able)(const convolution *conv);
-
-thnn_status KERNEL(depthwise_forward)(const convolution *conv);
-thnn_status KERNEL(depthwise_backward_data)(const convolution *conv);
-thnn_status KERNEL(depthwise_backward_weight)(const convolution *conv, double scale);
+cost KERNEL(depthwise_cost)(const convolution *conv, conv_pass pass);
+thnn_status KERNEL(depthwise_pass)(const convolution *conv, conv_pass pass, double scale);

@@ -1,101 +1,174 @@
 #include "kernels/convolution/depthwise/stencil.h"
 
-enum { SUMS = 9 }; /* in flight at once: enough to hide latency, and one 3 x 3 filter */
+#include "kernels/gemm/pack.h"
 
-void KERNEL(apply_stencil)(const stencil *s, real *target, const real *source, const real *factor,
-                           bool add)
+INLINE vec load_source(load_kind load, const real *p, mask low, mask high)
 {
-    for (int64_t first = 0; first < s->results; first += SUMS) {
-        const int64_t count = min64(s->results - first, SUMS);
-        const real *from[SUMS];
-        vec sums[SUMS];
+    if (load == LOAD_WHOLE)
+        return vload_once(p);
+    const vec first = vload_masked(p, low);
+    if (load == LOAD_ALTERNATE)
+        return veven(first, vload_masked(p + LANES, high));
+    return load == LOAD_SPREAD ? vkeep(high, vzip_low(first, first)) : first;
+}
+
+/* Adds to the strip, or if `correlates`, to the taps. */
+INLINE void add_segment(bool correlates, load_kind load, int taps, const segment *g,
+                        const real *from, const stencil *s, vec *filter, vec strip[STRIP])
+{
+    const int64_t step = s->source_step, tap_step = s->tap_step;
+    const uint32_t places = g->places;
+    const lane_masks masks = load == LOAD_WHOLE ? (lane_masks){0} : *g->masks;
+    vec weights[LONGEST_SEGMENT] = {0};
+    UNROLL
+    for (int t = 0; t < taps; t++)
+        if (!correlates)
+            weights[t] = filter[t * tap_step];
+    UNROLL
+    for (int place = 0; place < STRIP + taps - 1; place++, from += step) {
+        if (__builtin_expect(!(places >> place & 1), 0))
+            continue;
+        const vec x = load_source(load, from, masks.low, masks.high);
         UNROLL
-        for (int i = 0; i < SUMS; i++) {
-            from[i] = source + s->sources[first + (i < count ? i : 0)];
-            sums[i] = vzero();
+        for (int t = 0; t < taps; t++) {
+            const int i = place - t;
+            if (i < 0 || i >= STRIP || (correlates && __builtin_expect(i >= s->results, 0)))
+                continue;
+            if (correlates)
+                weights[t] = vfma(strip[i], x, weights[t]);
+            else
+                strip[i] = vfma(weights[t], x, strip[i]);
         }
-        for (int64_t k = 0; k < s->terms; k++) {
-            const vec weight = vload(factor + s->factors[k]);
-            const int64_t shift = s->shifts[k];
+    }
+    UNROLL
+    for (int t = 0; t < taps; t++)
+        if (correlates)
+            filter[t * tap_step] += weights[t];
+}
+
+INLINE void load_strip(vec strip[STRIP], const stencil *s, const real *from)
+{
+    int64_t step = s->target_step;
+    real gathered[STRIP * LANES];
+    if (s->target_lane != 1) {
+        KERNEL(pack_matrix)(gathered, LANES, from, step, s->target_lane, s->results, s->lanes);
+        from = gathered;
+        step = LANES;
+    }
+    UNROLL
+    for (int i = 0; i < STRIP; i++)
+        strip[i] = i < s->results ? vload_upto(from + i * step, s->lanes) : vzero();
+}
+
+INLINE void store_strip(const vec strip[STRIP], const stencil *s, real *to)
+{
+    const int64_t step = s->target_step, results = s->results;
+    if (s->sums_lanes) {
+        UNROLL
+        for (int i = 0; i < STRIP; i++)
+            if (i < results)
+                to[i * step] = vsum(strip[i]);
+        return;
+    }
+    if (s->target_lane == 1 && s->lanes == LANES) {
+        UNROLL
+        for (int i = 0; i < STRIP; i++)
+            if (i < results)
+                vstore(to + i * step, strip[i]);
+        return;
+    }
+    if (s->target_lane == 1) {
+        UNROLL
+        for (int i = 0; i < STRIP; i++)
+            if (i < results)
+                vstore_short(to + i * step, strip[i], s->lanes);
+        return;
+    }
+    real spilled[STRIP * LANES];
+    UNROLL
+    for (int i = 0; i < STRIP; i++)
+        vstore(spilled + i * LANES, strip[i]);
+    KERNEL(unpack_matrix)(to, step, s->target_lane, spilled, LANES, results, s->lanes);
+}
+
+INLINE void run_stencil(bool correlates, load_kind load, const stencil *restrict s)
+{
+    const segment *end = s->segments + s->segment_count;
+    vec *filter = s->filters;
+    for (int64_t unit = 0; unit < s->units; unit++, filter++) {
+        vec strip[STRIP];
+        if (correlates) {
+            load_strip(strip, s, s->target + unit * s->target_unit);
+        } else {
             UNROLL
-            for (int i = 0; i < SUMS; i++)
-                sums[i] = vfma(weight, vload(from[i] + shift), sums[i]);
+            for (int i = 0; i < STRIP; i++)
+                strip[i] = filter[s->inputs * s->taps];
         }
-        const int32_t *targets = s->targets + first;
-        UNROLL
-        for (int i = 0; i < SUMS; i++)
-            if (i < count)
-                vstore(target + targets[i], add ? sums[i] + vload(target + targets[i]) : sums[i]);
+        for (int64_t input = 0; input < s->inputs; input++, filter += s->taps) {
+            const real *plane = s->source + unit * s->source_unit +
+                                (input < s->inputs - 1 ? input * s->input_step : s->last_input);
+            for (const segment *g = s->segments; g < end; g++) {
+                const real *from = plane + g->source;
+                vec *weights = filter + g->tap;
+                if (g->taps == 3)
+                    add_segment(correlates, load, 3, g, from, s, weights, strip);
+                else if (g->taps == 2)
+                    add_segment(correlates, load, 2, g, from, s, weights, strip);
+                else
+                    add_segment(correlates, load, 1, g, from, s, weights, strip);
+            }
+        }
+        if (!correlates)
+            store_strip(strip, s, s->target + unit * s->target_unit);
     }
 }
 
-/* Lists the cells of a lattice in a band `width` cells wide. */
-static int64_t list_cells(int32_t *list, int64_t width, range rows, int64_t row_step, range columns,
-                          int64_t column_step)
+void KERNEL(apply_stencil)(const stencil *s)
 {
-    for (int64_t i = 0; i < rows.count; i++)
-        for (int64_t j = 0; j < columns.count; j++)
-            *list++ =
-                (int32_t)(((rows.first + i * row_step) * width + columns.first + j * column_step) *
-                          LANES);
-    return rows.count * columns.count;
+    UNROLL
+    for (load_kind load = LOAD_WHOLE; load <= LOAD_SPREAD; load++)
+        if (s->load == load)
+            run_stencil(false, load, s);
 }
 
-stencil KERNEL(forward_stencil)(const convolution *conv, const extents *e, stencil s)
+void KERNEL(correlate_stencil)(const stencil *s)
 {
-    const conv_axis *h = &conv->axis[AXIS_H], *w = &conv->axis[AXIS_W];
-    const range rows = {0, e->y_rows.count}, columns = {0, e->y_columns.count};
-    const range down = {0, h->kernel}, across = {0, w->kernel};
-    s.results = list_cells(s.sources, e->x_columns.count, rows, h->stride, columns, w->stride);
-    list_cells(s.targets, columns.count, rows, 1, columns, 1);
-    s.terms = list_cells(s.shifts, e->x_columns.count, down, h->dilation, across, w->dilation);
-    list_cells(s.factors, w->kernel, down, 1, across, 1);
-    return s;
+    UNROLL
+    for (load_kind load = LOAD_WHOLE; load < LOAD_SPREAD; load++)
+        if (s->load == load)
+            run_stencil(true, load, s);
 }
 
-/* The taps that meet input `at`, and the place in the band of y of the first one's output. */
-typedef struct {
-    range taps;
-    int64_t period, output, output_step;
-} phase_taps;
-
-static phase_taps taps_at(const conv_axis *axis, int64_t at, range outputs)
+INLINE void apply_to_units(int units, const stencil *restrict s, const real *from, real *to,
+                           const vec *filters, int64_t lanes)
 {
-    const int64_t common = gcd64(axis->stride, axis->dilation), period = axis->stride / common;
-    const int64_t tap = first_tap(axis, at);
-    return (phase_taps){{tap, ceil_div(axis->kernel - tap, period)},
-                        period,
-                        (at + axis->pad - tap * axis->dilation) / axis->stride - outputs.first,
-                        -axis->dilation / common};
+    const int64_t pitch = s->taps + 1;
+    vec sums[STRIP];
+    UNROLL
+    for (int i = 0; i < units; i++)
+        sums[i] = filters[i * pitch + s->taps];
+    for (const segment *g = s->segments, *end = g + s->segment_count; g < end; g++) {
+        UNROLL
+        for (int i = 0; i < units; i++)
+            sums[i] = vfma(filters[i * pitch + g->tap],
+                           vload_upto(from + g->source + i * LANES, lanes), sums[i]);
+    }
+    UNROLL
+    for (int i = 0; i < units; i++)
+        vstore_upto(to + i * LANES, sums[i], lanes);
 }
 
-int64_t KERNEL(adjoint_stencils)(const convolution *conv, const extents *e, stencil s,
-                                 stencil *list)
+void KERNEL(apply_along_pixels)(const stencil *s)
 {
-    const conv_axis *h = &conv->axis[AXIS_H], *w = &conv->axis[AXIS_W];
-    int64_t count = 0;
-    for (int64_t i = 0; i < min64(h->stride, e->x_rows.count); i++)
-        for (int64_t j = 0; j < min64(w->stride, e->x_columns.count); j++) {
-            const phase_taps down = taps_at(h, e->x_rows.first + i, e->y_rows);
-            const phase_taps across = taps_at(w, e->x_columns.first + j, e->y_columns);
-            const range rows = {i, ceil_div(e->x_rows.count - i, h->stride)};
-            const range columns = {j, ceil_div(e->x_columns.count - j, w->stride)};
-            s.results =
-                list_cells(s.targets, e->x_columns.count, rows, h->stride, columns, w->stride);
-            list_cells(s.sources, e->y_columns.count, (range){0, rows.count}, 1,
-                       (range){0, columns.count}, 1);
-            s.terms = list_cells(s.factors, w->kernel, down.taps, down.period, across.taps,
-                                 across.period);
-            list_cells(s.shifts, e->y_columns.count, (range){down.output, down.taps.count},
-                       down.output_step, (range){across.output, across.taps.count},
-                       across.output_step);
-            list[count++] = s;
-            s = (stencil){s.sources + s.results,
-                          s.targets + s.results,
-                          s.shifts + s.terms,
-                          s.factors + s.terms,
-                          0,
-                          0};
+    for (int64_t pixel = 0; pixel < s->results; pixel++)
+        for (int64_t unit = 0, units; unit < s->units; unit += units) {
+            const real *from = s->source + pixel * s->source_step + unit * LANES;
+            real *to = s->target + pixel * s->target_step + unit * LANES;
+            const vec *filters = s->filters + unit * (s->taps + 1);
+            units = s->units - unit >= STRIP ? STRIP : 1;
+            if (units == STRIP)
+                apply_to_units(STRIP, s, from, to, filters, LANES);
+            else
+                apply_to_units(1, s, from, to, filters, s->lanes);
         }
-    return count;
 }

@@ -1,28 +1,31 @@
-/* A depthwise convolution between two bands of cells, spelt out as tables of offsets. */
+/* The micro-kernel of depthwise convolution: a strip of vectors, each a sum over the taps. It reads
+ * the caller's images where they lie, and the lanes may be groups, inputs or pixels. */
 #pragma once
 
-#include "kernels/convolution/cells.h"
+#include "kernels/convolution/depthwise/walk.h"
 
-/* Offsets into a band, and into a filter. A result is a sum over the terms of a stencil. */
 typedef struct {
-    int32_t *sources, *targets; /* of each result */
-    int32_t *shifts, *factors;  /* of each term */
-    int64_t results, terms;
+    const segment *segments;
+    int64_t segment_count;
+    load_kind load;
+    const real *source;
+    real *target;
+    int64_t results, lanes;
+    int64_t source_step, target_step, tap_step; /* along the strip */
+    int64_t target_lane;
+    bool sums_lanes; /* whether a vector's lanes add up to one element of the target */
+    int64_t inputs, input_step, last_input, taps;
+    /* It does all that for several units, which are planes or vectors of channels. */
+    int64_t units, source_unit, target_unit;
+    vec *filters; /* [unit][input][tap], and after each unit's, its bias */
 } stencil;
 
-/* The rows and columns of both bands of a patch. */
-typedef struct {
-    range x_rows, x_columns, y_rows, y_columns;
-} extents;
+/* target = filters * source + bias */
+void KERNEL(apply_stencil)(const stencil *s);
 
-/* target[targets[i]] (+)= the sum over k of factor[factors[k]] * source[sources[i] + shifts[k]] */
-void KERNEL(apply_stencil)(const stencil *s, real *target, const real *source, const real *factor,
-                           bool add);
+/* The same, for units that are adjacent in both images, and segments of one tap that lie inside. It
+ * runs along each pixel, and so shares no loads. */
+void KERNEL(apply_along_pixels)(const stencil *s);
 
-/* These fill the tables that `s` points to, each of which has room for the cells of a band. */
-stencil KERNEL(forward_stencil)(const convolution *conv, const extents *e, stencil s);
-
-/* Inputs that are a stride apart meet the same taps, so each such phase has a stencil. This
- * returns how many it has put in `list`. */
-int64_t KERNEL(adjoint_stencils)(const convolution *conv, const extents *e, stencil s,
-                                 stencil *list);
+/* filters += target * source */
+void KERNEL(correlate_stencil)(const stencil *s);

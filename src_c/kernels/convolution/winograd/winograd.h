@@ -1,67 +1,31 @@
-/* Winograd's F(4 x 4, 3 x 3): a tile of 16 outputs takes 36 products instead of 144.
- *
- * Tiles and filters are transformed to 36 points each, with channels in the vector lanes. At every
- * point the convolution is then a matrix product. Taps in time count as further input channels. */
+/* Convolution with channels in the vector lanes. Tiles and filters are transformed, and at every
+ * point the convolution is then a matrix product. tiling.h tells how any filter is brought to that.
+ */
 #pragma once
 
 #include "kernels/convolution/cost.h"
-#include "kernels/convolution/grid.h"
-#include "kernels/convolution/groups.h"
+#include "kernels/convolution/winograd/tiling.h"
 
-enum { TILE = 4, TAPS = 3, SPAN = TILE + TAPS - 1, POINTS = SPAN * SPAN };
+/* `packed` is NULL, or what winograd_pack made of the weights. */
+thnn_status KERNEL(winograd_forward)(const tiling *t, const real *packed);
+cost KERNEL(winograd_forward_cost)(const tiling *t, bool packed);
 
-/* `packed` is NULL, or what winograd_pack made of the weights: their 36 points. */
-thnn_status KERNEL(winograd_forward)(const convolution *conv, const real *packed);
-int64_t KERNEL(winograd_packed_elements)(const convolution *conv);
-void KERNEL(winograd_pack)(const convolution *conv, real *packed);
+int64_t KERNEL(winograd_packed_elements)(const tiling *t);
+thnn_status KERNEL(winograd_pack)(const tiling *t, real *packed);
 
-thnn_status KERNEL(winograd_backward_weight)(const convolution *conv, double scale);
+thnn_status KERNEL(winograd_backward_weight)(const tiling *t, double scale);
+cost KERNEL(winograd_weight_cost)(const tiling *t);
 
-static inline box tiles_of(const convolution *conv)
+/* What the passes have in common, for one vector of channels and all tiles. */
+typedef struct {
+    double points; /* that are computed, weighted by the axes that they are transformed along */
+    double cells, transposed_cells, bands;
+} tile_work;
+
+tile_work KERNEL(source_work)(const tiling *t, const patch_grid *grid);
+tile_work KERNEL(target_work)(const tiling *t, const patch_grid *grid);
+
+static inline double transformed_axes(const tiling *t)
 {
-    return (box){conv_frames(conv), ceil_div(conv->axis[AXIS_H].out, TILE),
-                 ceil_div(conv->axis[AXIS_W].out, TILE)};
-}
-
-static inline int64_t tile_count(const convolution *conv)
-{
-    const box tiles = tiles_of(conv);
-    return tiles.frames * tiles.rows * tiles.columns;
-}
-
-static inline bool winograd_is_able(const convolution *conv)
-{
-    for (int i = AXIS_H; i <= AXIS_W; i++)
-        if (conv->axis[i].kernel != TAPS || conv->axis[i].stride != 1 ||
-            conv->axis[i].dilation != 1)
-            return false;
-    return conv->axis[AXIS_T].kernel > 0 && !conv->accumulate;
-}
-
-/* Of the products and the three transforms, each of which handles a vector of channels at once. */
-static inline cost winograd_cost(const convolution *conv)
-{
-    const double groups = (double)conv->groups, taps = (double)conv->axis[AXIS_T].kernel;
-    const double input_vectors = taps * (double)ceil_div(conv->inputs, LANES);
-    const double output_vectors = (double)ceil_div(conv->outputs, LANES);
-    const double filters = groups * taps * (double)conv->inputs * output_vectors;
-    const double tiles = (double)tile_count(conv);
-    return (cost){{
-        {filters * tiles * POINTS, 0.5},
-        {filters, 150},
-        {groups * tiles * (input_vectors + output_vectors), 200},
-    }};
-}
-
-static inline cost direct_cost(const convolution *conv)
-{
-    return (cost){{{conv_multiplications(conv) / LANES, 0.5}}};
-}
-
-static inline bool takes_winograd(const convolution *conv)
-{
-    const conv_method method = chosen_conv_method;
-    return winograd_is_able(conv) && (method == CONV_WINOGRAD_IF_ABLE ||
-                                      (method == CONV_FASTEST && cycles_of(winograd_cost(conv)) <
-                                                                     cycles_of(direct_cost(conv))));
+    return t->points > POINTS ? 2 : t->points > 1 ? 1 : 0.7;
 }
