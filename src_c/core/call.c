@@ -130,6 +130,42 @@ static thnn_status out_of_memory(call *c, const operand *o)
     return FAIL(MEMORY, "out of memory for %s of shape %s", o->name, SHAPE_TEXT(&o->view));
 }
 
+/* An operand with its axes in the order in which they are to lie in memory. */
+static thnn_tensor arranged(const call *c, const operand *o)
+{
+    thnn_tensor view = o->view;
+    if (o->flags & IMAGES && c->channel_axis >= 0)
+        view_move_axis(&view, c->channel_axis, view.rank - 1);
+    return view;
+}
+
+static bool is_arranged(const call *c, const operand *o)
+{
+    if (!(o->flags & IMAGES) || c->channel_axis < 0)
+        return is_dense(&o->view);
+    const thnn_tensor view = arranged(c, o);
+    return is_dense(&view);
+}
+
+int64_t call_choose_order(call *c, int channel_axis)
+{
+    bool all_dense = true;
+    for (const operand *o = c->operands; o < c->operands + c->count; o++)
+        all_dense &= !(o->flags & IMAGES) || o->resized || is_dense(&o->view);
+    if (all_dense)
+        return 1;
+    int64_t saved = 0, channels = 1;
+    c->channel_axis = channel_axis;
+    for (const operand *o = c->operands; o < c->operands + c->count; o++)
+        if (o->flags & IMAGES) {
+            channels = o->view.size[channel_axis];
+            saved +=
+                count_of(&o->view) * (o->resized ? -1 : is_arranged(c, o) - is_dense(&o->view));
+        }
+    c->channel_axis = saved > 0 ? channel_axis : -1;
+    return saved > 0 ? channels : 1;
+}
+
 /* Moves an operand to dense temporary memory. It follows the batch, so it is not kept. */
 static thnn_status stage(call *c, operand *o)
 {
@@ -140,7 +176,10 @@ static thnn_status stage(call *c, operand *o)
         return out_of_memory(c, o);
     o->staged = c->has_temporaries = true;
     const thnn_tensor original = o->view;
+    o->view = arranged(c, o);
     view_make_dense(&o->view, o->temporary);
+    if (o->flags & IMAGES && c->channel_axis >= 0)
+        view_move_axis(&o->view, o->view.rank - 1, c->channel_axis);
     if (o->role != ROLE_WRITE)
         view_copy(&o->view, &original);
     return THNN_OK;
@@ -148,7 +187,7 @@ static thnn_status stage(call *c, operand *o)
 
 thnn_status call_pack(call *c, thnn_in input)
 {
-    return !input || is_dense(input) ? THNN_OK : stage(c, (operand *)input);
+    return !input || is_arranged(c, (const operand *)input) ? THNN_OK : stage(c, (operand *)input);
 }
 
 /* No answer is right if two results share an address. `other` may be NULL. */
@@ -252,7 +291,7 @@ thnn_status call_start(call *c)
     }
 
     for (operand *o = c->operands; o < end; o++)
-        if (o->flags & DENSE && !is_dense(&o->view))
+        if (o->flags & (DENSE | IMAGES) && !is_arranged(c, o))
             TRY(stage(c, o));
     return THNN_OK;
 }

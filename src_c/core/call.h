@@ -24,6 +24,8 @@ enum {
     /* Two operands with this flag may be the very same elements: the engine reads each position
      * before it writes there. */
     ELEMENTWISE = 8,
+    /* Instead of DENSE, for an engine that also takes channels last. See call_choose_order. */
+    IMAGES = 16,
 };
 
 typedef enum { ROLE_READ, ROLE_UPDATE, ROLE_WRITE } role;
@@ -45,6 +47,7 @@ typedef struct {
     thnn_dtype dtype;          /* of all floating operands */
     const char *dtype_operand; /* the first of them */
     int count;
+    int channel_axis; /* that IMAGES have last, or -1 for C order */
     bool has_temporaries;
     operand operands[MAX_OPERANDS];
 } call;
@@ -54,6 +57,7 @@ static inline void call_open(call *c, const char *routine)
     c->routine = routine;
     c->dtype_operand = NULL;
     c->count = 0;
+    c->channel_axis = -1;
     c->has_temporaries = false;
 }
 
@@ -82,7 +86,12 @@ static inline const char *name_of(thnn_in t) { return ((const operand *)t)->name
 /* Adds the flag DENSE, for an operand whose shape or strides turn out to call for it. */
 static inline void call_needs_dense(thnn_in t) { ((operand *)t)->flags |= DENSE; }
 
-/* Makes an input C-contiguous at once, for a check of its values. */
+/* Once all IMAGES are named, settles whether they are to be dense in C order or with this axis
+ * last, whichever takes less copying. Returns the elements of a pixel: 1, or the length of that
+ * axis. */
+int64_t call_choose_order(call *c, int channel_axis);
+
+/* Makes an input dense at once, for a check of its values. */
 thnn_status call_pack(call *c, thnn_in input) MUST_USE;
 
 thnn_status call_start(call *c) MUST_USE;

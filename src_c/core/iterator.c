@@ -57,6 +57,9 @@ static void copy_task(const void *context, int64_t begin, int64_t end, UNUSED vo
 
 void view_copy(thnn_inout to, thnn_in from)
 {
+    const thnn_dtype as_real = element_bytes(to->dtype) == 4 ? THNN_FLOAT32 : THNN_FLOAT64;
+    if (same_shape(to, from) && DISPATCH(copy_transposed, as_real)(to, from))
+        return;
     copy_job job = {.to = to, .from = from};
     layout_of(&job.to_axes, to);
     layout_of(&job.from_axes, from);

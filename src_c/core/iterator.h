@@ -1,6 +1,7 @@
 /* The strided iterator: visits a view in C order, one evenly spaced run at a time. */
 #pragma once
 
+#include "core/cpu.h"
 #include "core/view.h"
 
 /* A view's axes, innermost first, merged wherever memory allows. There is at least one. */
@@ -70,3 +71,6 @@ static inline void cursor_advance_runs(cursor *at, int64_t runs)
 
 /* Copies between views of one dtype and element count that do not overlap, pairing in C order. */
 void view_copy(thnn_inout to, thnn_in from);
+
+/* The same for views of one shape that are dense along different axes. Else it returns false. */
+DECLARE_ENGINE(bool, copy_transposed, thnn_inout to, thnn_in from);

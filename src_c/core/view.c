@@ -51,6 +51,12 @@ void view_swap_axes(thnn_tensor *t, int a, int b)
     t->stride[b] = stride;
 }
 
+void view_move_axis(thnn_tensor *t, int from, int to)
+{
+    for (const int step = to > from ? 1 : -1; from != to; from += step)
+        view_swap_axes(t, from, from + step);
+}
+
 void view_split_axis(thnn_tensor *t, int axis, int64_t outer, int64_t inner)
 {
     t->size[axis] = inner;

@@ -64,6 +64,7 @@ void view_make_dense(thnn_tensor *t, void *data);
 void view_insert_axis(thnn_tensor *t, int axis, int64_t size, int64_t stride);
 void view_remove_axis(thnn_tensor *t, int axis); /* keeps index 0 */
 void view_swap_axes(thnn_tensor *t, int a, int b);
+void view_move_axis(thnn_tensor *t, int from, int to);
 void view_split_axis(thnn_tensor *t, int axis, int64_t outer, int64_t inner);
 /* Keeps `count` indices of an axis, `step` apart, from `first` on. */
 void view_slice(thnn_tensor *t, int axis, int64_t first, int64_t count, int64_t step);

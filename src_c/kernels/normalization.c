@@ -3,7 +3,7 @@
 
 #include "core/parallel.h"
 #include "core/view.h"
-#include "kernels/channel_blocks.h"
+#include "kernels/tall_blocks.h"
 
 typedef struct {
     block full; /* the last one may have fewer channels */
@@ -17,7 +17,7 @@ typedef struct {
 static real *data_of(thnn_in t) { return t ? t->data : NULL; }
 
 /* Blocks depend on the shape alone. `revisited` counts the tensors that are read twice. */
-static block plan_blocks(thnn_in input, int revisited)
+static block plan_blocks(const batch_norm *norm, int revisited)
 {
     enum {
         CACHED = 256 * 1024 / sizeof(real),
@@ -25,8 +25,11 @@ static block plan_blocks(thnn_in input, int revisited)
         LONG_RUN = 256,
         BLOCKS = 8
     };
-    const int64_t rows = input->size[0], channels = input->size[1];
-    const int64_t plane = count_axes(input, 2, input->rank);
+    const thnn_in input = norm->input;
+    const int64_t channels = input->size[1], pixels = count_axes(input, 2, input->rank);
+    const int64_t plane = norm->channels_last ? 1 : pixels, rows = input->size[0] * pixels / plane;
+    if (plane == 1 && rows >= TALL_ROWS)
+        return (block){rows, channels, even_block(channels, MAX_COLUMNS, 1), 1, true};
     const bool by_columns = plane < LANES || (plane <= MAX_COLUMNS / 4 && rows >= 8);
 
     int64_t elements = max64(count_of(input) / BLOCKS, WORTH_A_THREAD);
@@ -43,7 +46,7 @@ static block plan_blocks(thnn_in input, int revisited)
 static job job_of(const batch_norm *norm, int revisited)
 {
     return (job){
-        .full = plan_blocks(norm->input, revisited),
+        .full = plan_blocks(norm, revisited),
         .channels = norm->input->size[1],
         .train = norm->train,
         .eps = norm->eps,
@@ -59,7 +62,11 @@ static job job_of(const batch_norm *norm, int revisited)
 static void run_blocks(const job *j, double cycles_per_vector, task *run)
 {
     const double vectors = (double)(j->full.rows * j->full.channels * j->full.plane) / LANES;
-    parallel_for(ceil_div(j->channels, j->full.channels), cycles_per_vector * vectors, run, j);
+    const int64_t blocks = ceil_div(j->channels, j->full.channels);
+    if (is_tall(&j->full))
+        run(j, 0, blocks, NULL);
+    else
+        parallel_for(blocks, cycles_per_vector * vectors, run, j);
 }
 
 static block block_from(const job *j, int64_t first)
@@ -87,7 +94,7 @@ static void load_statistics(const job *j, int64_t first, int64_t n, channel_map 
  * all centers were so near their means that the variances kept their precision. */
 static bool measure(const block *b, const real *x, const real *center, moments *sums)
 {
-    block_sums(b, x, NULL, center, sums);
+    sum_block(b, x, NULL, center, sums);
     const double share = 1 / (double)(b->rows * b->plane);
     int64_t far = 0;
     for (int64_t c = 0; c < b->channels; c++) {
@@ -243,7 +250,7 @@ static void forward_task(const void *context, int64_t begin, int64_t end, UNUSED
         }
         for (int64_t c = 0; j.train && c < b.channels; c++)
             m.shift[c] -= (real)found.plain[c] * m.slope[c];
-        block_map(&b, j.x + at, NULL, &m, j.result + at);
+        map_block(&b, j.x + at, NULL, &m, j.result + at);
     }
 }
 
@@ -286,7 +293,7 @@ static void project(const block *b, const real *x, const real *dy, const moments
         m->shift[c] = (real)(share * sums->plain[c] * m->gain[c]);
         m->slope[c] = (real)(share * sums->weighted[c] * m->slope[c] * m->slope[c] * m->gain[c]);
     }
-    block_map(b, x, dy, m, dx);
+    map_block(b, x, dy, m, dx);
 }
 
 /* dx = dy * gain, since running statistics do not depend on x. */
@@ -296,7 +303,7 @@ static void rescale(const block *b, const real *dy, channel_map *m, real *dx)
         m->slope[c] = m->gain[c];
         m->center[c] = m->shift[c] = 0;
     }
-    block_map(b, dy, NULL, m, dx);
+    map_block(b, dy, NULL, m, dx);
 }
 
 static bool has_large_deviation(const block *b, const real *inverses)
@@ -322,7 +329,7 @@ static void backward_task(const void *context, int64_t begin, int64_t end, UNUSE
             continue;
         }
         if (needs_sums(&j)) {
-            block_sums(&b, j.x + at, j.dy + at, m.center, &sums);
+            sum_block(&b, j.x + at, j.dy + at, m.center, &sums);
             add_parameter_gradients(&j, first, b.channels, m.slope, &sums);
         }
         if (!j.result)

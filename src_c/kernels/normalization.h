@@ -9,6 +9,7 @@ typedef struct {
     thnn_inout running_mean, running_var, save_mean, save_std;
     bool train;
     double eps;
+    bool channels_last; /* how the input, and all that has its shape, is dense */
 } batch_norm;
 
 DECLARE_ENGINE(void, batch_norm_forward, const batch_norm *norm, thnn_in bias, double momentum,

@@ -98,19 +98,20 @@ static void short_row_task(const void *context, int64_t begin, int64_t end, UNUS
     }
 }
 
-void KERNEL(softmax)(softmax_pass pass, thnn_in source, thnn_in dy, thnn_inout result, int axis)
+void KERNEL(softmax)(softmax_pass pass, thnn_in source, thnn_in dy, thnn_inout result,
+                     int64_t classes, int64_t inner)
 {
     if (count_of(source) == 0)
         return;
     job j = {
         .pass = pass,
-        .classes = source->size[axis],
-        .inner = count_axes(source, axis + 1, source->rank),
+        .classes = classes,
+        .inner = inner,
         .source = source->data,
         .dy = (dy ? dy : source)->data,
         .result = result->data,
     };
-    const int64_t outer = count_axes(source, 0, axis);
+    const int64_t outer = count_of(source) / (classes * inner);
     const double cycles = (pass == SOFTMAX_GRAD ? 8.0 : 16.0) / LANES * (double)j.classes;
 
     if (j.inner == 1) {

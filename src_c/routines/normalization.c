@@ -24,7 +24,7 @@ thnn_status thnn_BatchNormalization_updateOutput(thnn_in input, thnn_out output,
                                                  double eps)
 {
     CALL(c);
-    READS(input, DENSE | ELEMENTWISE);
+    READS(input, IMAGES | ELEMENTWISE);
     TRY(check_batch(c, input, eps));
     PER_CHANNEL(READS, weight, OPTIONAL);
     PER_CHANNEL(READS, bias, OPTIONAL);
@@ -40,10 +40,11 @@ thnn_status thnn_BatchNormalization_updateOutput(thnn_in input, thnn_out output,
         PER_CHANNEL(READS, running_mean, 0);
         PER_CHANNEL(READS, running_var, 0);
     }
-    WRITES(output, input, DENSE | ELEMENTWISE);
+    WRITES(output, input, IMAGES | ELEMENTWISE);
+    const bool channels_last = call_choose_order(c, 1) > 1;
     TRY(call_start(c));
-    const batch_norm norm = {input,     weight,   running_mean, running_var,
-                             save_mean, save_std, train,        eps};
+    const batch_norm norm = {input,    weight, running_mean, running_var,  save_mean,
+                             save_std, train,  eps,          channels_last};
     DISPATCH(batch_norm_forward, c->dtype)(&norm, bias, momentum, output);
     return call_finish(c, THNN_OK);
 }
@@ -55,8 +56,8 @@ thnn_status thnn_BatchNormalization_backward(thnn_in input, thnn_in gradOutput, 
                                              thnn_in save_std, bool train, double scale, double eps)
 {
     CALL(c);
-    READS(input, DENSE | ELEMENTWISE);
-    READS(gradOutput, DENSE | ELEMENTWISE);
+    READS(input, IMAGES | ELEMENTWISE);
+    READS(gradOutput, IMAGES | ELEMENTWISE);
     TRY(check_batch(c, input, eps));
     CHECK_SHAPE(gradOutput, input);
     PER_CHANNEL(READS, weight, OPTIONAL);
@@ -69,10 +70,11 @@ thnn_status thnn_BatchNormalization_backward(thnn_in input, thnn_in gradOutput, 
     }
     PER_CHANNEL(UPDATES, gradWeight, OPTIONAL);
     PER_CHANNEL(UPDATES, gradBias, OPTIONAL);
-    WRITES(gradInput, input, DENSE | ELEMENTWISE | OPTIONAL);
+    WRITES(gradInput, input, IMAGES | ELEMENTWISE | OPTIONAL);
+    const bool channels_last = call_choose_order(c, 1) > 1;
     TRY(call_start(c));
-    const batch_norm norm = {input,     weight,   running_mean, running_var,
-                             save_mean, save_std, train,        eps};
+    const batch_norm norm = {input,    weight, running_mean, running_var,  save_mean,
+                             save_std, train,  eps,          channels_last};
     DISPATCH(batch_norm_backward, c->dtype)(&norm, gradOutput, scale, gradInput, gradWeight,
                                             gradBias);
     return call_finish(c, THNN_OK);

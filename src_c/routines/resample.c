@@ -80,29 +80,36 @@ static thnn_status check_input(call *c, const resample_spec *spec, thnn_in input
     return check_filled(c, input, input->rank == batched);
 }
 
+static thnn_status run(call *c, const resample_spec *spec, resampling *map, thnn_in source,
+                       thnn_out target)
+{
+    map->inner = call_choose_order(c, source->rank - spec->rank - 1);
+    map->planes /= map->inner;
+    TRY(call_start(c));
+    return call_finish(c, DISPATCH(resample, c->dtype)(map, source->data, target->data));
+}
+
 static thnn_status forward(call *c, const resample_spec *spec, thnn_in input, thnn_out output)
 {
-    READS(input, DENSE);
+    READS(input, IMAGES);
     TRY(check_input(c, spec, input));
     resampling map = {.transposed = false};
     shape sizes = shape_of(input);
     TRY(plan(c, spec, &sizes, &map));
-    WRITES(output, &sizes, DENSE);
-    TRY(call_start(c));
-    return call_finish(c, DISPATCH(resample, c->dtype)(&map, input->data, output->data));
+    WRITES(output, &sizes, IMAGES);
+    return run(c, spec, &map, input, output);
 }
 
 static thnn_status pull_back(call *c, const resample_spec *spec, const shape *input_sizes,
                              thnn_in gradOutput, thnn_out gradInput)
 {
-    READS(gradOutput, DENSE);
+    READS(gradOutput, IMAGES);
     resampling map = {.transposed = true};
     shape sizes = *input_sizes;
     TRY(plan(c, spec, &sizes, &map));
     CHECK_SHAPE(gradOutput, &sizes);
-    WRITES(gradInput, input_sizes, DENSE);
-    TRY(call_start(c));
-    return call_finish(c, DISPATCH(resample, c->dtype)(&map, gradOutput->data, gradInput->data));
+    WRITES(gradInput, input_sizes, IMAGES);
+    return run(c, spec, &map, gradOutput, gradInput);
 }
 
 static thnn_status backward(call *c, const resample_spec *spec, thnn_in input, thnn_in gradOutput,

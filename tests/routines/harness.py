@@ -48,6 +48,8 @@ class Fenced:
         if self.layout == "stepped":
             return block[GUARD:-GUARD:2].reshape(shape)
         flat = block[GUARD + 1 : GUARD + 1 + size]
+        if self.layout == "channels last" and len(shape) > 2:
+            return np.moveaxis(flat.reshape(shape[0], *shape[2:], shape[1]), -1, 1)
         if self.layout == "transposed":
             return flat.reshape(shape[::-1]).T
         return (flat[::-1] if self.layout == "reversed" else flat).reshape(shape)
@@ -131,8 +133,8 @@ def assert_same_bits(first, second):
 def run(name, **given):
     """Return a routine's results in float64, by argument name, once every other way agrees.
 
-    The other ways are each ISA in both dtypes, strided arrays, and 1, 2 and 7 threads, which must
-    give equal bits. Absent inputs are None, and a generator is given as its seed.
+    The other ways are each ISA in both dtypes, strided and channels-last arrays, and 1, 2 and 7
+    threads, which must give equal bits. Absent inputs are None, and a generator is given as its seed.
     """
     with using_threads(1):
         results = call_once(name, given, np.float64)
@@ -142,7 +144,8 @@ def run(name, **given):
             turn += 1
             shaped = {k: v.astype(dtype) if v.dtype.kind == "f" else v for k, v in results.items()}
             mixed = LAYOUTS[-turn % len(LAYOUTS) :] + LAYOUTS[: -turn % len(LAYOUTS)]
-            for way, layouts in enumerate((("dense",), mixed), turn):
+            last = ("channels last",) * 2 + ("dense",) * (turn % 2)  # all, or all but some
+            for way, layouts in enumerate((("dense",), mixed, last), turn):
                 counts = (1, 2, 7) if isa == ISAS[-1] else (1, 7)
                 if SANITIZED:  # where calls are slow, so the counts take turns
                     counts = (counts[way % len(counts)],)

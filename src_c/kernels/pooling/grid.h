@@ -37,7 +37,8 @@ typedef struct {
     grid_axis axis[3];
     int64_t plane_size; /* of the tensor that the windows lie on */
     strip *strips;      /* NULL if the lanes are better spent along each window */
-    int64_t strip_count, widest;
+    int64_t strip_count;
+    int64_t widest, height; /* the most columns in a window, and the most rows in all its depth */
 } grid;
 
 static inline int64_t grid_rows(const grid *g)

@@ -1,6 +1,7 @@
 /* Checks the indices of maxima, and moves values along them. The loops are left for the compiler
  * to vectorise, since an index is not as wide as a lane. */
 #include "core/parallel.h"
+#include "core/partition.h"
 #include "kernels/pooling/pool.h"
 #include "simd/simd.h"
 
@@ -14,7 +15,7 @@ typedef struct {
 
 typedef struct {
     const int64_t *indices;
-    int64_t windows; /* in a plane */
+    int64_t windows; /* in a plane, once for each of its channels */
     uint64_t last;   /* the highest index, unless there are bounds for each window */
     tap_bounds bounds;
     int64_t *found;
@@ -45,6 +46,16 @@ static void list_bounds(const pool_plan *p, uint32_t *restrict low, uint32_t *re
                 high[row + w] = high[w] | high_t | high_h;
             }
         }
+}
+
+/* Backwards, as it works in place. */
+static void repeat_each(uint32_t *values, int64_t count, int64_t times)
+{
+    for (int64_t i = count - 1; times > 1 && i >= 0; i--) {
+        const uint32_t value = values[i];
+        for (int64_t k = 0; k < times; k++)
+            values[i * times + k] = value;
+    }
 }
 
 /* The bits that borrow in a - b. */
@@ -87,12 +98,14 @@ thnn_status KERNEL(pool_find_bad_index)(const pool_plan *p, const int64_t *indic
     if (p->planes == 0)
         return THNN_OK;
     SCRATCH_SCOPE;
-    check_job job = {.indices = indices, .windows = pool_plane_out(p), .found = found};
+    check_job job = {.indices = indices, .windows = pool_plane_out(p) * p->inner, .found = found};
     job.last = (uint64_t)(p->format == INDEX_ROW ? p->axis[1].kernel : pool_plane_in(p)) - 1;
     if (p->format == INDEX_PACKED) {
         TAKE_SCRATCH(job.bounds.low, job.windows);
         TAKE_SCRATCH(job.bounds.high, job.windows);
         list_bounds(p, job.bounds.low, job.bounds.high);
+        repeat_each(job.bounds.low, pool_plane_out(p), p->inner);
+        repeat_each(job.bounds.high, pool_plane_out(p), p->inner);
     }
     const int64_t count = p->planes * job.windows;
     parallel_for_to_the_end(count, 0.5, check_task, &job);
@@ -107,6 +120,7 @@ typedef struct {
     const real *from;
     real *to;
     int64_t windows, size; /* in a plane */
+    int64_t inner, blocks; /* channels in a pixel, and into how many parts they are cut */
     /* For indices that are taps: where tap 0 of each window lies, and what each byte is worth.
      * These wrap around, which is harmless since every sum is a position in the plane. */
     const uint32_t *origins;
@@ -126,15 +140,18 @@ static void list_origins(const pool_plan *p, uint32_t *origins)
         }
 }
 
+INLINE uint32_t locate_tap(const move_job *job, int64_t window, int64_t index)
+{
+    const uint32_t *step = job->byte_steps, taps = (uint32_t)index;
+    return job->origins[window] + (taps & 255) * step[0] + (taps >> 8 & 255) * step[1] +
+           (taps >> 16) * step[2];
+}
+
 static void locate_taps(const move_job *job, const int64_t *indices, int64_t first, int64_t n,
                         uint32_t *restrict positions)
 {
-    const uint32_t *step = job->byte_steps;
-    for (int64_t i = 0; i < n; i++) {
-        const uint32_t taps = (uint32_t)indices[first + i];
-        positions[i] = job->origins[first + i] + (taps & 255) * step[0] +
-                       (taps >> 8 & 255) * step[1] + (taps >> 16) * step[2];
-    }
+    for (int64_t i = 0; i < n; i++)
+        positions[i] = locate_tap(job, first + i, indices[first + i]);
 }
 
 INLINE void move_one(index_move move, const real *from, real *to, int64_t i, int64_t position)
@@ -165,8 +182,36 @@ INLINE void move_run(index_move move, const move_job *job, int64_t plane, int64_
         move_one(move, from, to, i, located ? located[i] : flat[i]);
 }
 
+/* An item is a block of a sample's channels. */
+INLINE void move_pixels(index_move move, const move_job *job, int64_t item)
+{
+    const int64_t inner = job->inner;
+    const range channels =
+        share(inner, CACHE_LINE / sizeof(real), job->blocks, next_digit(&item, job->blocks));
+    const int64_t pooled = item * job->windows * inner + channels.first,
+                  whole = item * job->size * inner + channels.first;
+    const real *from = job->from + (move == MOVE_GATHER ? whole : pooled);
+    real *to = job->to + (move == MOVE_GATHER ? pooled : whole);
+    const int64_t together = job->blocks == 1 ? job->size : 1;
+    for (int64_t i = 0; move != MOVE_GATHER && i < job->size; i += together)
+        memset(to + i * inner, 0, (size_t)(together * channels.count) * sizeof(real));
+    for (int64_t window = 0; window < job->windows; window++) {
+        const int64_t *indices = job->indices + pooled + window * inner;
+        for (int64_t c = 0; c < channels.count; c++) {
+            const int64_t position =
+                job->origins ? locate_tap(job, window, indices[c]) : indices[c];
+            move_one(move, from, to, window * inner + c, position * inner + c);
+        }
+    }
+}
+
 INLINE void move_planes(index_move move, const move_job *job, int64_t begin, int64_t end)
 {
+    if (job->inner > 1) {
+        for (int64_t item = begin; item < end; item++)
+            move_pixels(move, job, item);
+        return;
+    }
     if (move != MOVE_GATHER)
         memset(job->to + begin * job->size, 0, (end - begin) * job->size * sizeof(real));
     if (!job->origins) {
@@ -204,8 +249,13 @@ thnn_status KERNEL(pool_move)(const pool_plan *p, index_move move, const int64_t
     if (p->planes == 0)
         return THNN_OK;
     SCRATCH_SCOPE;
-    move_job job = {
-        move, indices, from, to, .windows = pool_plane_out(p), .size = pool_plane_in(p)};
+    move_job job = {move,
+                    indices,
+                    from,
+                    to,
+                    .windows = pool_plane_out(p),
+                    .size = pool_plane_in(p),
+                    .inner = p->inner};
     if (p->format != INDEX_FLAT) {
         uint32_t *origins;
         TAKE_SCRATCH(origins, job.windows);
@@ -217,6 +267,9 @@ thnn_status KERNEL(pool_move)(const pool_plan *p, index_move move, const int64_t
                 p->format == INDEX_ROW ? p->axis[2].in << 8 * axis : p->axis[axis].dilation * pitch;
     }
     /* An index may name any place in its plane, so a plane is never shared between workers. */
-    parallel_for(p->planes, 2 * (double)job.windows + (double)job.size / 8, move_task, &job);
+    const double cycles = (double)p->inner * (2 * (double)job.windows + (double)job.size / 8);
+    job.blocks = min64(parts_to_balance(p->planes, workers_for(cycles * (double)p->planes)),
+                       ceil_div(p->inner, CACHE_LINE / sizeof(real)));
+    parallel_for(p->planes * job.blocks, cycles / (double)job.blocks, move_task, &job);
     return THNN_OK;
 }

@@ -1,5 +1,7 @@
 /* Maxima and averages over the windows of a grid. */
 #include "core/parallel.h"
+#include "kernels/map.h"
+#include "kernels/pooling/pixels.h"
 #include "kernels/pooling/window.h"
 
 /* How a row of results is computed. From 1 on, it is by strips of that constant width. */
@@ -17,7 +19,12 @@ INLINE void walk_rows(reduction kind, int method, grid g, operands o, int64_t be
         const span outer = g.axis[DEPTH].spans[t], inner = g.axis[ROWS].spans[h];
         const band b = {plane + outer.first + inner.first, outer.taps, inner.taps,
                         outer.index + inner.index, outer.divisor * inner.divisor};
-        if (method == BY_WINDOWS)
+        /* In the gradient of tall windows, most rows are like the one above. */
+        if (kind == AVERAGE && h > 0 && at > begin * columns && columns >= 2 * LANES &&
+            memcmp(&g.axis[ROWS].spans[h - 1], &g.axis[ROWS].spans[h], sizeof(span)) == 0) {
+            memcpy(o.to + at, o.to + at - columns, (size_t)columns * sizeof(real));
+            at += columns;
+        } else if (method == BY_WINDOWS)
             for (int64_t i = 0; i < columns; i++, at++)
                 (kind == MAXIMUM ? max_window : average_window)(&g, &b, g.axis[COLUMNS].spans[i],
                                                                 &o, at);
@@ -66,7 +73,9 @@ INLINE void reduce_rows(reduction kind, const grid *g, const operands *o, int64_
         walk_rows(kind, BY_WINDOWS, *g, *o, begin, end);
         return;
     }
-    const int64_t guarded = first_guarded_row(g, o, begin, end);
+    const int64_t guarded = kind == AVERAGE && g->height * g->widest > LONGEST_CHAIN
+                                ? begin
+                                : first_guarded_row(g, o, begin, end);
     if (g->widest == 1)
         walk_rows(kind, 1, *g, *o, begin, guarded);
     else if (g->widest == 2)
@@ -121,7 +130,8 @@ static thnn_status arrange(grid *g, reduction kind, int64_t planes, double *row_
     g->strip_count = cut_strips(columns, NULL);
     g->strips = NULL;
 
-    const double height = (double)(most_taps(&g->axis[DEPTH]) * most_taps(&g->axis[ROWS]));
+    g->height = most_taps(&g->axis[DEPTH]) * most_taps(&g->axis[ROWS]);
+    const double height = (double)g->height;
     const double vectors = (double)ceil_div(g->widest, LANES);
     const double window = kind == MAXIMUM ? height * (4 * vectors + 24) : height * 2 * vectors + 8;
     const double by_windows = (double)columns->count * window;
@@ -137,13 +147,33 @@ static thnn_status arrange(grid *g, reduction kind, int64_t planes, double *row_
     return THNN_OK;
 }
 
+/* The divisor of every window, or 0 if they differ. */
+static real common_divisor(const grid *g)
+{
+    real divisor = 1;
+    for (const grid_axis *a = g->axis; a < g->axis + 3; a++) {
+        for (int64_t i = 1; i < a->count; i++)
+            if (a->spans[i].divisor != a->spans[0].divisor)
+                return 0;
+        divisor *= a->spans[0].divisor;
+    }
+    return divisor;
+}
+
+static bool is_global(const grid *g)
+{
+    int64_t taps = 1;
+    for (const grid_axis *a = g->axis; a < g->axis + 3; a++)
+        taps *= a->count == 1 ? a->spans->taps : 0;
+    return taps == g->plane_size;
+}
+
 static thnn_status reduce(reduction kind, job *j)
 {
     double row_cycles;
     TRY(arrange(&j->grid, kind, j->plan->planes, &row_cycles));
     const grid *g = &j->grid;
-    const bool global = grid_rows(g) * g->axis[COLUMNS].count == 1 && g->widest == g->plane_size &&
-                        g->plane_size <= LONGEST_CHAIN * LANES;
+    const bool global = is_global(g) && g->plane_size <= LONGEST_CHAIN * LANES;
     task *run = kind == MAXIMUM ? max_task : global ? plane_average_task : average_task;
     parallel_for(j->plan->planes * grid_rows(g), row_cycles, run, j);
     return THNN_OK;
@@ -171,6 +201,21 @@ static void fractional_task(const void *context, int64_t begin, int64_t end, voi
     }
 }
 
+/* Global pooling with channels last is a sum of rows. */
+static thnn_status average_large_images(const pool_plan *p, const grid *g, const real *input,
+                                        real *output)
+{
+    memset(output, 0, (size_t)(p->planes * p->inner) * sizeof *output);
+    for (int64_t i = 0; i < p->planes; i++) {
+        const thnn_tensor means = thnn_dense(output + i * p->inner, REAL_DTYPE, 1, &p->inner);
+        const thnn_tensor image = thnn_dense((real *)input + i * g->plane_size * p->inner,
+                                             REAL_DTYPE, 2, (int64_t[]){g->plane_size, p->inner});
+        KERNEL(map_sum_channels)(&means, EXPRESSION(identity, {&image}), 1,
+                                 1 / (double)common_divisor(g));
+    }
+    return THNN_OK;
+}
+
 static thnn_status forward(reduction kind, const pool_plan *p, const real *input, real *output,
                            int64_t *indices)
 {
@@ -190,7 +235,14 @@ static thnn_status forward(reduction kind, const pool_plan *p, const real *input
     span *spans;
     TAKE_SCRATCH(spans, count_spans(p));
     place_windows(&j.grid, p, NULL, spans);
-    return reduce(kind, &j);
+    if (p->inner == 1 && (kind == AVERAGE || indices))
+        return reduce(kind, &j);
+    if (kind == AVERAGE && is_global(&j.grid) && j.grid.plane_size > LONGEST_CHAIN * LANES)
+        return average_large_images(p, &j.grid, input, output);
+    if (kind == AVERAGE)
+        return KERNEL(average_of_pixels)(p, &j.grid, NULL, input, output);
+    KERNEL(max_of_pixels)(p, &j.grid, input, output, indices);
+    return THNN_OK;
 }
 
 thnn_status KERNEL(pool_max)(const pool_plan *p, const void *input, void *output, int64_t *indices)
@@ -201,19 +253,6 @@ thnn_status KERNEL(pool_max)(const pool_plan *p, const void *input, void *output
 thnn_status KERNEL(pool_average)(const pool_plan *p, const void *input, void *output)
 {
     return forward(AVERAGE, p, input, output, NULL);
-}
-
-/* The divisor of every window, or 0 if they differ. */
-static real common_divisor(const grid *g)
-{
-    real divisor = 1;
-    for (const grid_axis *a = g->axis; a < g->axis + 3; a++) {
-        for (int64_t i = 1; i < a->count; i++)
-            if (a->spans[i].divisor != a->spans[0].divisor)
-                return 0;
-        divisor *= a->spans[0].divisor;
-    }
-    return divisor;
 }
 
 static void list_divisors(const grid *g, real *divisors)
@@ -248,6 +287,29 @@ static void divide_and_sum_task(const void *context, int64_t begin, int64_t end,
     }
 }
 
+/* The gradient of global pooling. An item is a plane. */
+static void broadcast_task(const void *context, int64_t begin, int64_t end, UNUSED void *scratch)
+{
+    const job *j = context;
+    const int64_t inner = j->plan->inner, size = inner * pool_plane_in(j->plan);
+    for (int64_t plane = begin; plane < end; plane++) {
+        const real *from = j->operands.from + plane * inner;
+        real *to = j->operands.to + plane * size;
+        if (inner == 1) {
+            const vec share = vsplat(*from / *j->divisors);
+            for (int64_t i = 0; i < size; i += LANES)
+                vstore_upto(to + i, share, (end - plane) * size - i);
+            continue;
+        }
+        for (int64_t i = 0; i < inner; i++)
+            to[i] = from[i] / *j->divisors;
+        for (int64_t done = inner, n; done < size; done += n) {
+            n = min64(min64(done, round_up(1024, inner)), size - done);
+            memcpy(to + done, to, (size_t)n * sizeof *to);
+        }
+    }
+}
+
 /* An element's gradient is a sum over the windows that hold it, and those form a window on the
  * output. So this is pooling too, and each element is written once. */
 thnn_status KERNEL(pool_average_backward)(const pool_plan *p, const void *grad_output,
@@ -263,9 +325,16 @@ thnn_status KERNEL(pool_average_backward)(const pool_plan *p, const void *grad_o
     place_windows(&windows, p, NULL, spans);
     const real *from = grad_output;
     job j = {.operands = {from, from + p->planes * pool_plane_out(p), grad_input, NULL}, .plan = p};
-    invert_windows(&j.grid, &windows, p, spans + count_spans(p));
-
     const real divisor = common_divisor(&windows);
+    if (is_global(&windows)) {
+        j.divisors = &divisor;
+        parallel_for(p->planes, (double)(p->inner * windows.plane_size) / 4, broadcast_task, &j);
+        return THNN_OK;
+    }
+    invert_windows(&j.grid, &windows, p, spans + count_spans(p));
+    if (p->inner > 1)
+        return KERNEL(average_of_pixels)(p, &windows, &j.grid, from, grad_input);
+
     if (divisor) {
         for (int64_t t = 0; t < j.grid.axis[DEPTH].count; t++)
             j.grid.axis[DEPTH].spans[t].divisor = divisor;

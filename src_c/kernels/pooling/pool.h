@@ -26,7 +26,7 @@ typedef struct {
     index_format format;
     bool count_padding; /* in the divisor of an average */
     int rank;
-    int64_t planes;
+    int64_t planes, inner; /* each element of a plane is `inner` adjacent channels */
     pool_axis axis[3];
     const void *samples; /* for fractional windows: `rank` for each plane, innermost axis first */
 } pool_plan;
@@ -57,12 +57,9 @@ static inline tap_range sliding_taps(const pool_axis *a, int64_t window)
                        min64(ceil_div(room, a->dilation), a->kernel)};
 }
 
-/* Every window must hold an element of the input. */
+/* Every window must hold an element of the input. Without `indices`, channels must be last. */
 DECLARE_ENGINE(thnn_status, pool_max, const pool_plan *p, const void *input, void *output,
                int64_t *indices);
-/* Here the planes have two axes and sliding windows, and each element is a pixel of `channels`. */
-DECLARE_ENGINE(void, pool_max_pixels, const pool_plan *p, int64_t channels, const void *input,
-               void *output);
 
 DECLARE_ENGINE(thnn_status, pool_average, const pool_plan *p, const void *input, void *output);
 DECLARE_ENGINE(thnn_status, pool_average_backward, const pool_plan *p, const void *grad_output,

@@ -45,7 +45,8 @@ INLINE void store_indices(int64_t *to, ivec indices, int64_t room)
             to[lane] = indices[lane];
 }
 
-/* A window in each lane. `width` is at least the most taps of any of them. */
+/* A window in each lane. `width` is at least the most taps of any of them. Only a `guarded` sum may
+ * be long. */
 INLINE void reduce_strip(reduction kind, const grid *g, const band *b, const strip *s,
                          int64_t width, const operands *o, int64_t at, int64_t room, bool guarded)
 {
@@ -69,7 +70,7 @@ INLINE void reduce_strip(reduction kind, const grid *g, const band *b, const str
                     result += vkeep(inside, x);
                 }
             }
-            if (kind == AVERAGE && (chain += width) > LONGEST_CHAIN / 2) {
+            if (kind == AVERAGE && guarded && (chain += width) > LONGEST_CHAIN / 2) {
                 carry_over(&carried, &result);
                 chain = 0;
             }
@@ -77,7 +78,7 @@ INLINE void reduce_strip(reduction kind, const grid *g, const band *b, const str
     if (kind == MAXIMUM)
         store_indices(o->indices + at, winner + s->index + b->index, room);
     else
-        result = (carried + result) / (s->divisor * b->divisor);
+        result = (guarded ? carried + result : result) / (s->divisor * b->divisor);
     vstore_upto(o->to + at, result, room);
 }
 

@@ -1,6 +1,7 @@
 /* A target row is made in two steps. The source rows that its taps on T and H name are blended
  * into one, unless there is only one; then a program of shuffles resamples that along W. */
 #include "core/parallel.h"
+#include "kernels/blend.h"
 #include "kernels/resample/shuffle.h"
 
 enum {
@@ -183,7 +184,26 @@ static void resample_rows(const void *context, int64_t begin, int64_t end, void 
     }
 }
 
-thnn_status KERNEL(resample)(const resampling *map, const void *source, void *target)
+static int64_t list_taps(const void *map, int axis, int64_t target, blend_tap *list,
+                         UNUSED real *divisor)
+{
+    const taps t = taps_of(map, axis, target);
+    for (int64_t k = 0; list && k < t.count; k++)
+        list[k] = (blend_tap){tap_position(&t, k), tap_weight(&t, k)};
+    return t.count;
+}
+
+static thnn_status resample_pixels(const resampling *map, const real *source, real *target)
+{
+    blending b = {map->planes, map->inner, .list = list_taps, .map = map};
+    for (int axis = 0; axis < 3; axis++) {
+        b.source_size[axis] = source_length(map, axis);
+        b.target_size[axis] = target_length(map, axis);
+    }
+    return KERNEL(blend_pixels)(&b, source, target);
+}
+
+static thnn_status resample_planes(const resampling *map, const real *source, real *target)
 {
     const int64_t width = target_length(map, 2);
     const int64_t rows = map->planes * target_length(map, 0) * target_length(map, 1);
@@ -201,4 +221,36 @@ thnn_status KERNEL(resample)(const resampling *map, const void *source, void *ta
     TRY(team_form(&crew, workers, sizeof(workspace)));
     team_run(&crew, j.parts * rows, resample_rows, &j);
     return THNN_OK;
+}
+
+static bool is_unit(const resample_axis *a) { return a->in == 1 && a->out == 1; }
+
+/* Repeating each element along one axis knows no ends of rows. Short ones share a program. */
+static thnn_status repeat_elements(resampling map, const real *source, real *target)
+{
+    enum { ROW = 16 * LANES };
+    const int64_t count = map.planes * map.axis[2].in, factor = map.axis[2].out / map.axis[2].in;
+    const int64_t rest = count % ROW, done = count - rest;
+    map.planes = done / ROW;
+    map.axis[2] = (resample_axis){ROW, ROW * factor, 0};
+    TRY(resample_planes(&map, source, target));
+    map.planes = rest > 0;
+    map.axis[2] = (resample_axis){rest, rest * factor, 0};
+    return resample_planes(&map, source + done * (map.transposed ? factor : 1),
+                           target + done * (map.transposed ? 1 : factor));
+}
+
+thnn_status KERNEL(resample)(const resampling *given, const void *source, void *target)
+{
+    resampling map = *given;
+    for (int turn = 0; turn < 2 && is_unit(&map.axis[2]); turn++) {
+        map.axis[2] = map.axis[1];
+        map.axis[1] = map.axis[0];
+        map.axis[0] = (resample_axis){1, 1, 0};
+    }
+    if (map.inner > 1)
+        return resample_pixels(&map, source, target);
+    if (map.rule == RESAMPLE_NEAREST && is_unit(&map.axis[1]) && map.axis[2].in > MAX_SPAN / 4)
+        return repeat_elements(map, source, target);
+    return resample_planes(&map, source, target);
 }

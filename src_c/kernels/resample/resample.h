@@ -19,7 +19,7 @@ typedef struct {
 typedef struct {
     resample_rule rule;
     bool transposed;
-    int64_t planes;
+    int64_t planes, inner; /* each element of a plane is `inner` adjacent channels */
     resample_axis axis[3]; /* T, H, W */
 } resampling;
 

@@ -30,19 +30,29 @@ static thnn_status plan_backward(call *c, pool_settings *s, thnn_in input, thnn_
     return THNN_OK;
 }
 
+/* Fractional windows differ from plane to plane, and rows have their features last already. */
+static void choose_order(call *c, pool_plan *plan, thnn_in images)
+{
+    if (plan->placement == WINDOWS_FRACTIONAL || plan->format == INDEX_ROW)
+        return;
+    plan->inner = call_choose_order(c, images->rank - plan->rank - 1);
+    plan->planes /= plan->inner;
+}
+
 static thnn_status max_forward(call *c, const pool_settings *s, thnn_in input, thnn_out output,
                                thnn_out indices, thnn_in randomSamples)
 {
     pool_plan plan;
     shape pooled;
-    READS(input, DENSE);
+    READS(input, IMAGES);
     TRY(plan_forward(c, s, input, &plan, &pooled));
     if (s->placement == WINDOWS_FRACTIONAL) {
         READS(randomSamples, DENSE);
         TRY(check_pool_samples(c, &plan, input, randomSamples));
     }
-    WRITES(output, &pooled, DENSE);
-    WRITES(indices, &pooled, DENSE | INDICES);
+    WRITES(output, &pooled, IMAGES);
+    WRITES(indices, &pooled, IMAGES | INDICES);
+    choose_order(c, &plan, input);
     TRY(call_start(c));
     plan.samples = randomSamples ? randomSamples->data : NULL;
     return call_finish(
@@ -59,14 +69,15 @@ static thnn_status max_pixels_forward(call *c, const pool_settings *s, thnn_in i
     TRY(plan_pooling(c, s, input, &plan, &pooled));
     WRITES(output, &pooled, DENSE);
     TRY(call_start(c));
-    DISPATCH(pool_max_pixels, c->dtype)(&plan, input->size[3], input->data, output->data);
-    return call_finish(c, THNN_OK);
+    plan.inner = input->size[3];
+    return call_finish(c, DISPATCH(pool_max, c->dtype)(&plan, input->data, output->data, NULL));
 }
 
 /* The end of every pass that follows indices. All three tensors have been named to the call. */
-static thnn_status follow_indices(call *c, const pool_plan *plan, index_move move, thnn_in indices,
+static thnn_status follow_indices(call *c, pool_plan *plan, index_move move, thnn_in indices,
                                   thnn_in from, thnn_out to)
 {
+    choose_order(c, plan, indices);
     TRY(check_pool_indices(c, plan, indices));
     TRY(call_start(c));
     return call_finish(
@@ -78,11 +89,11 @@ static thnn_status max_backward(call *c, pool_settings *s, thnn_in input, thnn_i
 {
     pool_plan plan;
     READS(input, ANY_STRIDES);
-    READS(gradOutput, DENSE);
-    READS(indices, DENSE | INDICES);
+    READS(gradOutput, IMAGES);
+    READS(indices, IMAGES | INDICES);
     TRY(plan_backward(c, s, input, gradOutput, &plan));
     CHECK_SHAPE(indices, gradOutput);
-    WRITES(gradInput, input, DENSE);
+    WRITES(gradInput, input, IMAGES);
     return follow_indices(c, &plan, MOVE_ADD, indices, gradOutput, gradInput);
 }
 
@@ -90,9 +101,10 @@ static thnn_status average_forward(call *c, const pool_settings *s, thnn_in inpu
 {
     pool_plan plan;
     shape pooled;
-    READS(input, DENSE);
+    READS(input, IMAGES);
     TRY(plan_forward(c, s, input, &plan, &pooled));
-    WRITES(output, &pooled, DENSE);
+    WRITES(output, &pooled, IMAGES);
+    choose_order(c, &plan, input);
     TRY(call_start(c));
     return call_finish(c, DISPATCH(pool_average, c->dtype)(&plan, input->data, output->data));
 }
@@ -102,9 +114,10 @@ static thnn_status average_backward(call *c, pool_settings *s, thnn_in input, th
 {
     pool_plan plan;
     READS(input, ANY_STRIDES);
-    READS(gradOutput, DENSE);
+    READS(gradOutput, IMAGES);
     TRY(plan_backward(c, s, input, gradOutput, &plan));
-    WRITES(gradInput, input, DENSE);
+    WRITES(gradInput, input, IMAGES);
+    choose_order(c, &plan, input);
     TRY(call_start(c));
     return call_finish(
         c, DISPATCH(pool_average_backward, c->dtype)(&plan, gradOutput->data, gradInput->data));
@@ -115,11 +128,11 @@ static thnn_status unpool_forward(call *c, const pool_settings *s, thnn_in input
 {
     pool_plan plan;
     shape whole;
-    READS(input, DENSE);
-    READS(indices, DENSE | INDICES);
+    READS(input, IMAGES);
+    READS(indices, IMAGES | INDICES);
     TRY(plan_unpooling(c, s, input, &plan, &whole));
     CHECK_SHAPE(indices, input);
-    WRITES(output, &whole, DENSE);
+    WRITES(output, &whole, IMAGES);
     return follow_indices(c, &plan, MOVE_ASSIGN, indices, input, output);
 }
 
@@ -129,11 +142,11 @@ static thnn_status unpool_backward(call *c, const pool_settings *s, thnn_in inpu
     pool_plan plan;
     shape whole;
     READS(input, ANY_STRIDES);
-    READS(gradOutput, DENSE);
-    READS(indices, DENSE | INDICES);
+    READS(gradOutput, IMAGES);
+    READS(indices, IMAGES | INDICES);
     TRY(plan_unpooling(c, s, input, &plan, &whole));
     CHECK_SHAPE(gradOutput, &whole);
     CHECK_SHAPE(indices, input);
-    WRITES(gradInput, input, DENSE);
+    WRITES(gradInput, input, IMAGES);
     return follow_indices(c, &plan, MOVE_GATHER, indices, gradOutput, gradInput);
 }

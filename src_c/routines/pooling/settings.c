@@ -67,6 +67,7 @@ static thnn_status start_plan(call *c, const pool_settings *s, thnn_in input, po
                         .count_padding = s->count_padding,
                         .rank = s->rank,
                         .planes = count_axes(input, 0, first_axis(s, input)),
+                        .inner = 1,
                         .axis = {UNIT_AXIS, UNIT_AXIS, UNIT_AXIS}};
     return THNN_OK;
 }
@@ -108,6 +109,7 @@ thnn_status plan_row_pooling(call *c, const pool_axis_settings *s, thnn_in input
     *plan = (pool_plan){.format = INDEX_ROW,
                         .rank = 2,
                         .planes = count_axes(input, 0, axis),
+                        .inner = 1,
                         .axis = {UNIT_AXIS, UNIT_AXIS, UNIT_AXIS}};
     plan->axis[1].in = input->size[axis];
     plan->axis[2].in = plan->axis[2].out = count_axes(input, axis + 1, input->rank);
@@ -144,6 +146,9 @@ thnn_status check_pool_indices(call *c, const pool_plan *plan, thnn_in indices)
     if (at < 0)
         return THNN_OK;
     const int64_t index = ((const int64_t *)indices->data)[at];
+    const int64_t windows = pool_plane_out(plan),
+                  pixel = at / plan->inner; /* to tell it in C order */
+    at = (pixel / windows * plan->inner + at % plan->inner) * windows + pixel % windows;
     if (plan->format == INDEX_PACKED)
         return FAIL(INDEX,
                     "indices holds %" PRId64 " at flat position %" PRId64
