@@ -102,7 +102,8 @@ class NumPy:
     def prepare(self, case: Case, step: str, threads: int) -> Call:
         importlib.import_module("threadpoolctl").threadpool_limits(threads, "blas")
         cores = sorted(os.sched_getaffinity(os.getppid()))
-        for place, thread in enumerate(sorted(map(int, os.listdir("/proc/self/task")))):
+        tasks = sorted(int(task.name) for task in Path("/proc/self/task").iterdir())
+        for place, thread in enumerate(tasks):
             os.sched_setaffinity(thread, [cores[place % len(cores)]])
         return case.numpy(step)
 

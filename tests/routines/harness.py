@@ -134,7 +134,7 @@ def run(name, **given):
     """Return a routine's results in float64, by argument name, once every other way agrees.
 
     The other ways are each ISA in both dtypes, strided and channels-last arrays, and 1, 2 and 7
-    threads, which must give equal bits. Absent inputs are None, and a generator is given as its seed.
+    threads, which must give equal bits. Absent inputs are None, and a generator is its seed.
     """
     with using_threads(1):
         results = call_once(name, given, np.float64)

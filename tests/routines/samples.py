@@ -9,8 +9,8 @@ from tests.support import signed
 
 X, W, DY = signed(1, 2, 4, 7, 6), signed(2, 6, 2, 3, 2), signed(3, 2, 6, 4, 4)
 GROUPED = {"input": X, "stride": (2, 1), "padding": (1, 0), "dilation": (1, 2), "groups": 2}
-# Whole panels of outputs, so that a packing has one length on every ISA: the weight's, rounded up to
-# a multiple of the 17 methods, plus the number of the method.
+# Whole panels of outputs, so that a packing has one length on every ISA: the weight's, rounded up
+# to a multiple of the 17 methods, plus the number of the method.
 WIDE = GROUPED | {"weight": signed(2, 384, 2, 3, 2)}
 PACKED = {"packed": signed(6, 4628), "bias": signed(4, 384), "residual": signed(3, 2, 384, 4, 4)}
 PACKED |= {"negval": 0.5, "min_val": -1.0, "max_val": 2.0}
