@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 C_FILES = $(shell find include src_c benchmarks examples fuzz tests tools -name '*.[ch]')
-CYTHON_FILES = $(shell find thnn -name '*.pyx' -o -name '*.pxd')
+CYTHON_FILES = $(shell find thnn -name '*.pyx' -o -name '*.px[di]')
 PYTEST := $(BIN)/python -m pytest -q -n auto
 # Python compiles the few modules that are imported, which is quicker than compiling them all.
 INSTALL := $(BIN)/python -m pip install -q --no-compile --disable-pip-version-check
@@ -71,14 +71,14 @@ platform-sse2: build .venv/.has-test build/routine_table.c
 	THNN_EMULATOR='qemu-x86_64 -cpu qemu64 build/run-x86_64' \
 		$(PYTEST) tests/routines/test_recorded.py $(ARGS)
 
-build/routine_table.c: tools/routine_table.py $(wildcard include/thnn/*.h) .venv/.has-pip
+build/routine_table.c: tools/routine_table.py $(wildcard include/thnn/*.h) src_c/routines/frozen.h .venv/.has-pip
 	@mkdir -p build
 	$(BIN)/python -m tools.routine_table > $@
 
 dist-check: .venv/.has-dist
 	PATH="$(CURDIR)/$(BIN):$$PATH" tools/dist_check.sh
 
-bench: build .venv/.has-bench
+bench: build .venv/.has-bench .venv/.has-openvino
 	$(BIN)/python -m benchmarks $(ARGS)
 
 bench-native: build
@@ -129,6 +129,11 @@ group = $(shell $(PYTHON) -c "import shlex, tomllib; \
 
 $(addprefix .venv/.has-,build test lint bench dist): .venv/.has-%: pyproject.toml .venv/.has-pip
 	$(INSTALL) $(call group,$*)
+	@touch $@
+
+# Its dependencies would bring telemetry.
+.venv/.has-openvino: .venv/.has-bench
+	$(INSTALL) --no-deps openvino
 	@touch $@
 
 .venv/.has-thnn: .venv/.has-build

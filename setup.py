@@ -18,6 +18,7 @@ from tools import bindings, headers, native  # noqa: E402
 from tools.compiler import MACOS, write_if_changed  # noqa: E402
 
 FUNCTIONS = native.GENERATED / "functions.h"
+TAPE = "thnn/backend/_tape.pxi"
 
 
 def extension(name: str, *depends: str) -> Extension:
@@ -50,7 +51,7 @@ class BuildWithLibrary(build_ext):
         shutil.copy2(library, installed)
         shutil.copytree(headers.INCLUDE, package / "include", dirs_exist_ok=True)
 
-        routines = headers.read_routines()
+        routines = headers.read_routines(private=True)
         write_if_changed(FUNCTIONS, bindings.functions_source(routines))
         write_if_changed(package / "backend/_routines.pyi", bindings.stub_source(routines))
         translated = cythonize(self.extensions, build_dir=str(native.GENERATED), include_path=["."])
@@ -67,7 +68,7 @@ core_header = (headers.INCLUDE / "thnn/core.h").read_text("utf-8")
 setup(
     version=re.findall(r'THNN_VERSION "(.*)"', core_header)[0],
     ext_modules=[
-        extension("thnn.backend._routines", str(FUNCTIONS), "tools/routine_table.h"),
+        extension("thnn.backend._routines", str(FUNCTIONS), "tools/routine_table.h", TAPE),
         extension("thnn.dynamic"),
         extension("thnn.backend._runtime"),
     ],

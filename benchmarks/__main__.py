@@ -75,7 +75,7 @@ def benchmark(workloads: list[Workload], thread_counts: list[int], rounds: int |
                     results.append(measure(workload, processes, limits, rounds))
                     cells = tables.result_cells(results[-1])
                     show(tables.terminal_row(cells, tables.RESULT_COLUMNS))
-                run.sections.append(Section(group.title, group.target, results))
+                run.sections.append(Section(group.title, group.target, results, group.floor))
             show("")
     return run
 

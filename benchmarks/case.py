@@ -14,7 +14,7 @@ Convert = Callable[[np.ndarray], Any]
 """Copies an array into a peer's own tensor, in the layout that the peer is to use."""
 
 THNN, TORCH, CHANNELS_LAST = "thnn", "torch", "channels-last"
-NUMPY, ONNX_RUNTIME = "numpy", "onnxruntime"
+NUMPY, ONNX_RUNTIME, OPENVINO = "numpy", "onnxruntime", "openvino"
 
 
 class Call:
@@ -82,7 +82,8 @@ class Case:
     def numpy(self, step: str) -> Call:
         raise NotImplementedError
 
-    def onnx_runtime(self, step: str, session_of: Callable[[Path], Any]) -> Call:
+    def export(self, path: Path) -> np.ndarray:
+        """Write an ONNX file for the peers that run those, and return its input."""
         raise NotImplementedError
 
 
@@ -117,7 +118,9 @@ class Group:
     title: str
     target: float
     cases: list[Case]
-    peer: str = TORCH
+    peer: str = TORCH  # whose results count as right
+    against_fastest: bool = False  # whether the fastest peer on each workload sets its ratio
+    floor: float = 0.9  # for each workload's ratio
 
 
 @dataclass(frozen=True)

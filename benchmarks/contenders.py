@@ -5,13 +5,15 @@ A new peer is a class here, and a method on the cases that list it among their c
 
 import importlib
 import os
+import tempfile
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
 
-from benchmarks.case import CHANNELS_LAST, NUMPY, ONNX_RUNTIME, THNN, TORCH, Call, Case
+from benchmarks.case import CHANNELS_LAST, NUMPY, ONNX_RUNTIME, OPENVINO, THNN, TORCH, Call, Case
 
 # Threads that resume together could otherwise wake on one core. NumPy alone would get huge pages.
 COMMON_ENVIRONMENT = {"OMP_PROC_BIND": "spread", "NUMPY_MADVISE_HUGEPAGE": "0"}
@@ -111,11 +113,27 @@ class NumPy:
         return call.run()
 
 
-class OnnxRuntime:
-    """ONNX Runtime with all its optimisations, and its threads pinned like OpenMP's."""
+class Runtime:
+    """A peer that runs an exported model, and is told the input's shape beforehand."""
 
     # The OpenMP that thnn's exporter loads would bind this process to one core.
     environment: ClassVar = Torch.environment | {"OMP_PROC_BIND": "false"}
+
+    def load(self, path: Path, x: np.ndarray, threads: int) -> Callable[[np.ndarray], Any]:
+        raise NotImplementedError
+
+    def prepare(self, case: Case, step: str, threads: int) -> Call:
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, "model.onnx")
+            x = case.export(path)
+            return Call(self.load(path, x, threads), x)
+
+    def run_cold(self, call: Call) -> list[Any]:
+        return call.run()
+
+
+class OnnxRuntime(Runtime):
+    """With all its optimisations, and its threads pinned like OpenMP's."""
 
     def __init__(self) -> None:
         self.library = importlib.import_module("onnxruntime")
@@ -125,20 +143,38 @@ class OnnxRuntime:
     def describe(self) -> str:
         return f"ONNX Runtime {self.library.__version__}"
 
-    def prepare(self, case: Case, step: str, threads: int) -> Call:
+    def load(self, path: Path, x: np.ndarray, threads: int) -> Callable[[np.ndarray], Any]:
         options = self.library.SessionOptions()
         options.intra_op_num_threads = threads
+        options.add_free_dimension_override_by_name("batch", len(x))
         if others := [self.cores[i % len(self.cores)] for i in range(1, threads)]:
             places = ";".join(str(core + 1) for core in others)
             options.add_session_config_entry("session.intra_op_thread_affinities", places)
+        session = self.library.InferenceSession(path, options, ["CPUExecutionProvider"])
+        return lambda x: session.run(None, {"input": x})[0]
 
-        def session_of(path: Path) -> Any:
-            return self.library.InferenceSession(path, options, ["CPUExecutionProvider"])
 
-        return case.onnx_runtime(step, session_of)
+class OpenVino(Runtime):
+    """Tuned for latency, in float32, on pinned threads, and without copying input or output."""
 
-    def run_cold(self, call: Call) -> list[Any]:
-        return call.run()
+    def __init__(self) -> None:
+        self.library = importlib.import_module("openvino")
+
+    def describe(self) -> str:
+        return f"OpenVINO {self.library.__version__.partition('-')[0]}"
+
+    def load(self, path: Path, x: np.ndarray, threads: int) -> Callable[[np.ndarray], Any]:
+        core = self.library.Core()
+        model = core.read_model(path)
+        model.reshape(list(x.shape))
+        settings = {
+            "PERFORMANCE_HINT": "LATENCY",
+            "INFERENCE_PRECISION_HINT": "f32",
+            "INFERENCE_NUM_THREADS": threads,
+            "ENABLE_CPU_PINNING": True,
+        }
+        request = core.compile_model(model, "CPU", settings).create_infer_request()
+        return lambda x: request.infer(x, share_inputs=True, share_outputs=True)[0]
 
 
 CONTENDERS = {
@@ -147,4 +183,5 @@ CONTENDERS = {
     CHANNELS_LAST: TorchChannelsLast,
     NUMPY: NumPy,
     ONNX_RUNTIME: OnnxRuntime,
+    OPENVINO: OpenVino,
 }

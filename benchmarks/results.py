@@ -10,7 +10,6 @@ import numpy as np
 from benchmarks.case import THNN
 from benchmarks.limits import Limits
 
-FLOOR = 0.9  # no workload's ratio may fall below this
 TOLERANCES = {"float32": 1e-4, "float64": 1e-10, "int64": 0}  # of a result's largest magnitude
 
 
@@ -67,6 +66,7 @@ class Summary:
     mean: float | None
     minimum: float | None
     mean_against_best: float | None  # for each workload, the fastest of the other contenders
+    floor: float
 
     @property
     def verdict(self) -> str:
@@ -74,10 +74,10 @@ class Summary:
             return f"{self.failed} failed"
         if self.mean < self.target:
             return "below target"
-        return "met" if self.minimum >= FLOOR else f"minimum below {FLOOR}"
+        return "met" if self.minimum >= self.floor else f"minimum below {self.floor}"
 
 
-def summarize(title: str, target: float, results: list[Result]) -> Summary:
+def summarize(title: str, target: float, results: list[Result], floor: float = 0.9) -> Summary:
     timed = [result for result in results if not result.failure]
     ratios = [result.ratio(result.peer) for result in timed]
     against_best = [min(map(result.ratio, result.seconds.keys() - {THNN})) for result in timed]
@@ -90,6 +90,7 @@ def summarize(title: str, target: float, results: list[Result]) -> Summary:
         mean=statistics.geometric_mean(ratios) if timed else None,
         minimum=min(ratios, default=None),
         mean_against_best=statistics.geometric_mean(against_best) if timed else None,
+        floor=floor,
     )
 
 
@@ -100,10 +101,11 @@ class Section:
     title: str
     target: float
     results: list[Result]
+    floor: float = 0.9
 
     @property
     def summary(self) -> Summary:
-        return summarize(self.title, self.target, self.results)
+        return summarize(self.title, self.target, self.results, self.floor)
 
 
 @dataclass
@@ -121,7 +123,7 @@ class Run:
     def load(cls, path: Path) -> "Run":
         saved = json.loads(path.read_text("utf-8"))
         sections = [
-            Section(each["title"], each["target"], [Result(**row) for row in each["results"]])
+            Section(**each | {"results": [Result(**row) for row in each["results"]]})
             for each in saved["sections"]
         ]
         limits = [Limits(**each) for each in saved["limits"]]

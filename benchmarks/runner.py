@@ -108,5 +108,7 @@ def measure(
         result.failure = str(error)
     else:
         result.seconds = {name: statistics.median(times) for name, times in result.rounds.items()}
+        if group.against_fastest:
+            result.peer = min(result.seconds.keys() - {THNN}, key=result.seconds.__getitem__)
         result.bound, result.limit_seconds = limits.bound(result.flops, result.traffic, case.dtype)
     return result

@@ -1,6 +1,6 @@
 """A run as tables, for a terminal or in Markdown."""
 
-from benchmarks.case import CHANNELS_LAST, NUMPY, THNN
+from benchmarks.case import THNN
 from benchmarks.limits import Limits
 from benchmarks.results import Result, Run, Summary
 
@@ -29,8 +29,10 @@ SUMMARY_COLUMNS = {
     "verdict": 17,
 }
 LEGEND = (
-    "A ratio is the peer's time over thnn's, and a mean is geometric. `other` is NumPy for "
-    "products, and else PyTorch on channels-last input. `limit` is the share reached of FMA peak "
+    "A ratio is the peer's time over thnn's, and a mean is geometric. For networks the peer is "
+    "the faster of ONNX Runtime and OpenVINO, and for products that of PyTorch and NumPy; `other` "
+    "is the slower. Elsewhere it is PyTorch on channels-last input. "
+    "`limit` is the share reached of FMA peak "
     "or of copy bandwidth at the same footprint, with operations counted by the textbook method. "
     "`+MB` is peak memory beyond arguments and results."
 )
@@ -64,7 +66,7 @@ def result_cells(result: Result) -> list[str]:
         return [result.name, f"FAILED {result.failure}"]
     seconds, pair = result.seconds, (THNN, result.peer)
     cells = [result.name, duration(seconds[THNN])]
-    for other in (result.peer, NUMPY if NUMPY in seconds else CHANNELS_LAST):
+    for other in (result.peer, next((name for name in seconds if name not in pair), "")):
         timed = other in seconds
         cells += [duration(seconds[other]), f"{result.ratio(other):.2f}"] if timed else ["", ""]
     work, unit = (result.flops, "GFLOP/s") if result.bound == "fma" else (result.traffic, "GB/s")

@@ -161,14 +161,14 @@ def test_planning_stalls_neither_a_ready_plan_nor_a_child():
     code = """
 import os, signal, threading, numpy as np
 from thnn import nn, ops
-from thnn.nn._compile import _freeze
+from thnn.nn._compile import _sources
 signal.alarm(60)
-frozen, trace = nn.freeze(nn.Abs(), np.ones(1)), _freeze.trace
+frozen, trace = nn.freeze(nn.Abs(), np.ones(1)), _sources.trace
 planning, finish = threading.Event(), threading.Event()
-_freeze.trace = lambda *arguments: (planning.set(), finish.wait(), trace(*arguments))[2]
+_sources.trace = lambda *arguments: (planning.set(), finish.wait(), trace(*arguments))[2]
 threading.Thread(target=frozen, args=[np.ones(2)]).start()
 planning.wait()
-_freeze.trace = trace
+_sources.trace = trace
 print(frozen(-np.ones(1)).sum(), flush=True)
 if os.fork() == 0:
     signal.alarm(60)

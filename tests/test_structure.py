@@ -13,7 +13,8 @@ PACKAGES = [
     *(
         "_typing _public _files _lock",
         "dynamic",
-        "backend _tree _windows _memory",
+        "backend _tree _windows",
+        "_memory",
         "_arrays _sums _digits",
     ),
     *("digits ops", "autograd", "static layers", "graph", "nn optim", "t7 onnx distributed"),

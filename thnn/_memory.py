@@ -3,23 +3,26 @@
 Fresh memory costs a page fault every 4 KB, which is more than most ops and layers cost. Yet a
 result must never change once returned. So whoever makes results keeps a few spare tensors, and
 writes to one that no array views any more. A module has spares for each of its results, and ops
-share those of their thread, by size. While a graph runs, its arena serves the ops instead.
+share those of their thread, by size. While a graph runs, its own memory serves the ops instead.
 """
 
+import contextlib
 import math
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
 from thnn._typing import Array, DType, Shape
+from thnn.backend._inner import private_Copy_updateOutput
 from thnn.dynamic import Tensor
 
 SMALL_BYTES = 1 << 16  # malloc recycles these by itself
 KEPT_BYTES = 1 << 28  # by a thread's pool, in all
 KEPT_OF_A_SIZE = 16
 KEPT_OF_A_RESULT = 2  # the last is often still held, by the next layer, while the next is made
+MOST_AXES = 16  # that a routine takes
 KEPT_DTYPES = frozenset(map(np.dtype, (np.float32, np.float64, np.int64)))
 
 
@@ -61,6 +64,16 @@ class Pool(threading.local):
 pool = Pool()
 
 
+@contextlib.contextmanager
+def allocating(allocate: Callable[[Shape, DType], Array]) -> Iterator[None]:
+    """Have a function serve this thread's calls of `empty`."""
+    outer, pool.allocate = pool.allocate, allocate
+    try:
+        yield
+    finally:
+        pool.allocate = outer
+
+
 def empty(shape: Shape, dtype: DType) -> Array:
     """Return a C-contiguous array of any contents."""
     return pool.allocate(shape, dtype)
@@ -86,8 +99,15 @@ def zeros(shape: Shape, dtype: DType) -> Array:
 def converted(x: Array, dtype: DType | None = None) -> Array:
     """Return a C-contiguous copy, in another dtype if one is given."""
     array = empty(x.shape, x.dtype if dtype is None else dtype)
-    array[...] = x
+    if array.dtype == x.dtype and x.dtype.char in "fd" and suits_routines(x):
+        private_Copy_updateOutput(x, array)
+    else:
+        array[...] = x
     return array
+
+
+def suits_routines(x: Array) -> bool:
+    return type(x) is np.ndarray and x.ndim <= MOST_AXES and x.flags.aligned and x.dtype.isnative
 
 
 def contiguous(x: Array) -> Array:

@@ -22,3 +22,4 @@ cdef class Tensor:
 
 
 cdef cnp.ndarray view_of(source)
+cdef rehearsal()

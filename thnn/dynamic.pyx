@@ -5,6 +5,7 @@ import math
 import numbers
 import operator
 import sys
+import threading
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided, sliding_window_view
@@ -62,12 +63,20 @@ cdef cnp.ndarray view_of(source):
     return view
 
 
+cdef object by_thread = threading.local()
+
+
+cdef rehearsal():
+    """Return what has `calls` while this thread only rehearses, so that no element matters."""
+    return by_thread
+
+
 cdef cnp.ndarray allocate(count, dtype):
     """Return zeros that start on a cache line, where vector loads are fastest."""
     size = count * dtype.itemsize + ALIGNMENT
     if size > sys.maxsize:
         raise MemoryError(f"Tensor: cannot allocate {count} elements")
-    block = np.zeros(size, np.uint8)
+    block = (np.empty if hasattr(rehearsal(), "calls") else np.zeros)(size, np.uint8)
     skipped = -<size_t>cnp.PyArray_DATA(block) % ALIGNMENT
     # Through a memoryview, so that the result and not the block is the `base` of all its views.
     return np.frombuffer(memoryview(block), dtype, count, skipped)

@@ -28,6 +28,22 @@ PHASES = {
     "updateGradInput": "The gradient of {} with respect to its input.",
     "accGradParameters": "Adds `scale` times the gradients of {}'s parameters to those given.",
 }
+TAPE_STUBS = """
+class Rehearsal:
+    def __enter__(self) -> list[tuple[int, tuple[Any, ...]]]: ...
+    def __exit__(self, *_: object) -> None: ...
+
+class Tape:
+    def __init__(
+        self,
+        calls: list[tuple[int, tuple[Any, ...]]],
+        notes: list[str],
+        locate: Callable[[Array], tuple[int, int] | None],
+    ) -> None: ...
+    def run(self, slots: list[Array], log: Array | None = None) -> None: ...
+
+def address(array: Array) -> int: ...
+"""
 
 
 def summary(routine: Routine) -> str:
@@ -90,7 +106,8 @@ def functions_source(routines: list[Routine]) -> str:
 
 def exports(routines: list[Routine]) -> str:
     """Return the module's ``__all__``."""
-    return "\n__all__ = [\n" + "".join(f'    "{routine.name}",\n' for routine in routines) + "]\n"
+    names = [routine.name for routine in routines if not routine.name.startswith("private_")]
+    return "\n__all__ = [\n" + "".join(f'    "{name}",\n' for name in names) + "]\n"
 
 
 def stub(routine: Routine) -> str:
@@ -105,10 +122,10 @@ def stub(routine: Routine) -> str:
 def stub_source(routines: list[Routine]) -> str:
     """Return ``thnn/backend/_routines.pyi``."""
     imports = (
-        "from collections.abc import Sequence\n"
-        "from typing import SupportsFloat, SupportsIndex\n\n"
+        "from collections.abc import Callable, Sequence\n"
+        "from typing import Any, SupportsFloat, SupportsIndex\n\n"
         "import numpy as np\n\n"
-        "from thnn._typing import TensorLike\n"
+        "from thnn._typing import Array, TensorLike\n"
         "from thnn.backend._runtime import Generator\n"
     )
-    return "".join([f"# {NOTICE}\n", imports, exports(routines), *map(stub, routines)])
+    return "".join([f"# {NOTICE}\n", imports, exports(routines), TAPE_STUBS, *map(stub, routines)])

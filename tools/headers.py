@@ -18,6 +18,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 INCLUDE = Path(__file__).resolve().parent.parent / "include"
+PRIVATE = INCLUDE.parent / "src_c/routines/frozen.h"
 
 COMMENT_OR_PROTOTYPE = re.compile(
     r"/\*\*(?P<comment>.*?)\*/|THNN_API\s+thnn_status\s+thnn_(?P<name>\w+)\((?P<list>.*?)\);", re.S
@@ -112,7 +113,7 @@ def parse_header(source: str) -> Iterator[Routine]:
             comments[""] = NO_COMMENT
 
 
-def read_routines() -> list[Routine]:
-    """Return every routine, header by header."""
-    headers = sorted(INCLUDE.glob("thnn/*.h"))
+def read_routines(*, private: bool = False) -> list[Routine]:
+    """Return the routines of the API, header by header, and if asked the private ones too."""
+    headers = sorted(INCLUDE.glob("thnn/*.h")) + [PRIVATE] * private
     return [routine for path in headers for routine in parse_header(path.read_text("utf-8"))]

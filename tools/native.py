@@ -41,7 +41,7 @@ PLAINLY_OPTIMISED = {
         "product",
     ),
     *("direct", "direct_weights", "depthwise", "walk", "stencil", "tiling", "formulas", "epilogue"),
-    *("blend", "pixels", "transpose"),
+    *("blend", "pixels", "transpose", "sequence", "inverted", "windows", "local_response"),
     *("cells", "filters", "tiles", "forward", "weights", "recurrent", "index_linear", "long_sum"),
 }
 # On x86 GCC leaves each vector's polynomial in one long chain, and the CPU cannot look far enough

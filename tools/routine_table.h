@@ -3,6 +3,8 @@
 
 #include <thnn.h>
 
+#include "src_c/routines/frozen.h"
+
 enum { MAX_PARAMETERS = 32 };
 
 /* An argument's C type. The tensors come first. */

@@ -45,4 +45,4 @@ def table_source(routines: list[Routine]) -> str:
 
 
 if __name__ == "__main__":
-    print(table_source(read_routines()), end="")
+    print(table_source(read_routines(private=True)), end="")

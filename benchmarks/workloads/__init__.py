@@ -5,9 +5,9 @@ import re
 from benchmarks.case import ONNX_RUNTIME, Group, Workload, channels_last
 from benchmarks.workloads import (
     convolution,
-    frozen,
     linear,
     losses,
+    networks,
     planes,
     pointwise,
     tiny,
@@ -15,10 +15,11 @@ from benchmarks.workloads import (
 )
 
 GROUPS = [
+    Group("networks", "Whole networks", 1.4, networks.CASES, ONNX_RUNTIME, True, floor=1.0),
     Group("conv3x3", "3x3 convolution", 2.4, convolution.THREE_BY_THREE),
     Group("conv", "Other convolution", 1.8, convolution.OTHER),
     Group("conv64", "float64 convolution", 2.4, convolution.FLOAT64),
-    Group("linear", "Linear", 1.0, linear.CASES),
+    Group("linear", "Linear", 1.0, linear.CASES, against_fastest=True),
     Group("pointwise", "Pointwise", 2.5, pointwise.CASES),
     Group("losses", "Softmax and losses", 2.5, losses.CASES),
     Group("planes", "Planes", 3.0, planes.CASES),
@@ -27,7 +28,6 @@ GROUPS = [
     Group("planes-last", "Planes, channels-last", 1.0, channels_last(planes.CASES)),
     Group("tiny", "Tiny calls", 4.0, tiny.CASES),
     Group("training", "Training step", 2.4, training.CASES),
-    Group("frozen", "ResNet-18, vs ONNX RT", 1.2, frozen.CASES, ONNX_RUNTIME),
 ]
 WORKLOADS = {
     (workload.group.key, workload.name): workload

@@ -1,5 +1,5 @@
 /** @family Inference
- * For weights that no longer change. THNN does not have these, and `nn.freeze` is built on them.
+ * For weights that no longer change. THNN does not have these.
  */
 #ifndef THNN_INFERENCE_H
 #define THNN_INFERENCE_H

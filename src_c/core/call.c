@@ -7,6 +7,8 @@
 #include "core/iterator.h"
 #include "core/overlap.h"
 
+_Thread_local bool rehearsing;
+
 static thnn_status check_dtype(call *c, const char *name, thnn_dtype dtype, unsigned flags)
 {
     if (flags & INDICES)
@@ -289,6 +291,8 @@ thnn_status call_start(call *c)
                 TRY(resize(c, o));
         TRY(separate(c));
     }
+    if (rehearsing)
+        return REHEARSED;
 
     for (operand *o = c->operands; o < end; o++)
         if (o->flags & (DENSE | IMAGES) && !is_arranged(c, o))

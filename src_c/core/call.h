@@ -86,6 +86,9 @@ static inline const char *name_of(thnn_in t) { return ((const operand *)t)->name
 /* Adds the flag DENSE, for an operand whose shape or strides turn out to call for it. */
 static inline void call_needs_dense(thnn_in t) { ((operand *)t)->flags |= DENSE; }
 
+/* The same for the flag IMAGES. */
+static inline void call_needs_arranging(thnn_in t) { ((operand *)t)->flags |= IMAGES; }
+
 /* Once all IMAGES are named, settles whether they are to be dense in C order or with this axis
  * last, whichever takes less copying. Returns the elements of a pixel: 1, or the length of that
  * axis. */
@@ -94,7 +97,12 @@ int64_t call_choose_order(call *c, int channel_axis);
 /* Makes an input dense at once, for a check of its values. */
 thnn_status call_pack(call *c, thnn_in input) MUST_USE;
 
+/* While a thread rehearses, its routines check their arguments and resize their outputs, and then
+ * return REHEARSED from here. */
 thnn_status call_start(call *c) MUST_USE;
+
+extern _Thread_local bool rehearsing;
+#define REHEARSED ((thnn_status)(THNN_MEMORY_ERROR + 1))
 
 /* Takes the engine's status, which is THNN_OK or a bare THNN_MEMORY_ERROR. */
 thnn_status call_finish(call *c, thnn_status status) MUST_USE;

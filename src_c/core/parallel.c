@@ -23,6 +23,10 @@ int workers_among(int threads, double cycles)
 
 int workers_for(double cycles)
 {
+#ifdef _OPENMP
+    if (cycles >= 2 * CYCLES_PER_WORKER && omp_in_parallel()) /* a task may call an engine */
+        return 1;
+#endif
     return cycles < 2 * CYCLES_PER_WORKER ? 1 : workers_among(thnn_get_num_threads(), cycles);
 }
 

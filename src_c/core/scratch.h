@@ -15,8 +15,8 @@ void scratch_close(const scratch_mark *mark);
 #define SCRATCH_SCOPE \
     const scratch_mark scratch_mark_ UNUSED __attribute__((cleanup(scratch_close))) = scratch_open()
 
-/* Room for `count` items, aligned to a cache line and not cleared, or NULL. Not for tasks: they
- * get theirs from their team, so that no allocation can fail once writing has begun. */
+/* Room for `count` items, aligned to a cache line and not cleared, or NULL. Tasks get theirs from
+ * their team instead, so that no allocation can fail once a public routine has begun to write. */
 void *scratch_take(int64_t count, size_t item_bytes) MUST_USE;
 
 /* Points `pointer` at `count` items, or returns a memory error. */

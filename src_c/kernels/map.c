@@ -5,12 +5,16 @@
 static inline vec identity(vec x) { return x; }
 static inline vec affine(vec x, vec factor, vec shift) { return vfma(x, factor, shift); }
 static inline vec addition(vec x, vec y) { return x + y; }
+static inline vec difference(vec x, vec y) { return x - y; }
 static inline vec product(vec x, vec y) { return x * y; }
+static inline vec quotient(vec x, vec y) { return x / y; }
 static inline vec constant(vec value) { return value; }
 FORMULA(identity, 1, 0, CHEAP);
 FORMULA(affine, 1, 2, CHEAP);
 FORMULA(addition, 2, 0, CHEAP);
+FORMULA(difference, 2, 0, CHEAP);
 FORMULA(product, 2, 0, CHEAP);
+FORMULA(quotient, 2, 0, COSTLY);
 FORMULA(constant, 0, 1, CHEAP);
 
 static void write_next(cursor *at, real *data, int64_t n, const real *values)

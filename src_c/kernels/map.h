@@ -38,7 +38,9 @@ DECLARE_FORMULA(constant); /* of no tensor: its one setting */
 DECLARE_FORMULA(identity);
 DECLARE_FORMULA(affine); /* x * settings[0] + settings[1] */
 DECLARE_FORMULA(addition);
+DECLARE_FORMULA(difference);
 DECLARE_FORMULA(product);
+DECLARE_FORMULA(quotient);
 
 /* output = e. The output may be the very elements of an input. */
 DECLARE_ENGINE(void, map, thnn_inout output, const expression *e);

@@ -41,6 +41,14 @@ def test_a_random_layer_gives_each_input_the_same_draw(command, x):
     assert_close(np.load("out/again.npy"), layer.output)
 
 
+def test_a_profile_is_printed_once(command, net, x):
+    np.save("single.npy", x[:1])
+    status, printed, _ = command.attempt("run net.t7 x.npy single.npy -o out --profile")
+    assert (status, printed.count("GFLOP/s"), printed.count("convolution 3x3")) == (0, 1, 1)
+    assert_close(np.load("out/x.npy"), net.forward(x))
+    assert "frozen" in command.attempt("run net.t7 x.npy -o y.npy --profile --layer 3")[2]
+
+
 def test_dtype(command, net, x):
     command("run net.t7 x.npy -o y.npy --dtype float64")
     assert np.load("y.npy").dtype == np.float64

@@ -1,6 +1,5 @@
 """The graph that a model freezes to."""
 
-from thnn.nn._compile._opaque import is_opaque
 from thnn.nn._inner import snapshot, trace
 
 
@@ -9,4 +8,4 @@ def lower(model, input):
 
 
 def opaque_steps(model, input):
-    return [step for step in lower(model, input).graph.steps if is_opaque(step)]
+    return [step for step in lower(model, input).graph.steps if step.is_foreign()]

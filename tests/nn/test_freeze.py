@@ -13,8 +13,8 @@ from tests.support import signed
 from tests.torch7 import assert_same, dumps
 from thnn import nn, ops
 from thnn._tree import mapped
+from thnn.graph._inner import Planner
 from thnn.nn._compile import _freeze
-from thnn.nn._compile._opaque import is_opaque
 from thnn.nn._inner import Irregular
 
 
@@ -33,7 +33,7 @@ def fan(*modules):
 
 
 def opaque_names(model, input):
-    return [step.name for step in lower(model, input).graph.steps if is_opaque(step)]
+    return [step.name for step in lower(model, input).graph.steps if step.is_foreign()]
 
 
 def assert_faithful(model, input, frozen=None):
@@ -71,8 +71,9 @@ def test_later_changes_to_the_model_have_no_effect(net):
 
 
 def test_new_shapes_are_planned_and_the_latest_are_kept(net, monkeypatch):
-    planned, prepare = [], _freeze.prepare
-    monkeypatch.setattr(_freeze, "prepare", lambda graph: planned.append(graph) or prepare(graph))
+    planned, plan = [], Planner.plan
+    monkeypatch.setattr(Planner, "plan", lambda self, g: planned.append(g) or plan(self, g))
+    monkeypatch.setattr(_freeze, "KEPT_PLANS", 8)
     frozen = nn.freeze(net, signed(0, 1, 2, 4, 4))
     for size in [1, *range(2, 9), 1, 9, 1, 2, 0]:
         assert_faithful(net, signed(size, size, 2, 4, 4), frozen)

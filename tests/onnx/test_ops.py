@@ -63,7 +63,7 @@ def check_all(op, x, *constants, settings):
 
 
 def test_every_op_has_a_translation():
-    assert {op.__name__ for op in TRANSLATIONS} == {*ops.__all__, "norm"} - {"copyto"}
+    assert {op.__name__ for op in TRANSLATIONS} == {*ops.__all__, "norm", "recurrence"} - {"copyto"}
 
 
 @recorded.cases(lambda case: recorded.is_repeatable(case) and case["op"] != "copyto")

@@ -16,6 +16,7 @@ cimport numpy as cnp
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.float cimport PyFloat_AsDouble
 from cpython.long cimport PyLong_AsLongLongAndOverflow
+from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from cpython.pystate cimport PyThreadState
 from cpython.ref cimport PyObject
 from cpython.unicode cimport PyUnicode_AsUTF8
@@ -36,7 +37,7 @@ from thnn.backend._library cimport (
 )
 from thnn.backend cimport _table as table
 from thnn.backend._runtime cimport Generator, check
-from thnn.dynamic cimport Tensor, view_of
+from thnn.dynamic cimport Tensor, rehearsal, view_of
 
 cnp.import_array()
 
@@ -286,6 +287,32 @@ cdef bint ctrl_c_would_raise() except -1:
     return usual and threading.current_thread() is threading.main_thread()
 
 
+ctypedef struct Leave:
+    PyThreadState *thread
+    bint watched
+
+
+cdef inline int leave_python(Leave *leave, double elements, bint needs_gil) except -1:
+    """Hand the GIL over and watch for Ctrl-C, as far as work on so many elements repays it."""
+    leave.watched = elements >= MANY_ELEMENTS and ctrl_c_would_raise()
+    if leave.watched:
+        thnn_private_watch(True)
+    leave.thread = NULL if needs_gil or elements <= FEW_ELEMENTS else PyEval_SaveThread()
+    return 0
+
+
+cdef inline int return_to_python(Leave leave) except -1:
+    if leave.thread:
+        PyEval_RestoreThread(leave.thread)
+    if leave.watched:
+        thnn_private_watch(False)
+        PyErr_CheckSignals()
+    return 0
+
+
+include "_tape.pxi"
+
+
 cdef invoke "invoke"(
     const table.routine *routine, PyObject **given, Py_ssize_t count, PyObject *names
 ):
@@ -305,20 +332,17 @@ cdef invoke "invoke"(
         if <PyObject *>owner != given[i]:
             held = owner, held
 
-    brief = call.needs_gil or call.elements <= FEW_ELEMENTS
-    cdef bint watched = call.elements >= MANY_ELEMENTS and ctrl_c_would_raise()
-    if watched:
-        thnn_private_watch(True)
-    cdef PyThreadState *thread = NULL if brief else PyEval_SaveThread()
+    cdef Leave leave
+    leave_python(&leave, call.elements, call.needs_gil)
     cdef thnn_status status = routine.call(arguments)
-    if thread:
-        PyEval_RestoreThread(thread)
-    if watched:
-        thnn_private_watch(False)
-        PyErr_CheckSignals()
-    if status != THNN_OK:
+    return_to_python(leave)
+    if <int>status == REHEARSED:
+        passed = tuple([<object>given[i] for i in range(routine.count)])
+        rehearsal().calls.append((routine - table.routines, passed))
+    elif status != THNN_OK:
         check(status)
 
 
 PyModule_AddFunctions(sys.modules[__name__], table.functions)
-__all__ = [table.routines[number].name.decode() for number in range(table.routine_count)]
+names = [table.routines[number].name.decode() for number in range(table.routine_count)]
+__all__ = [name for name in names if not name.startswith("private_")]

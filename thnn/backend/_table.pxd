@@ -32,7 +32,7 @@ cdef extern from "functions.h" nogil:
 
     ctypedef struct routine:
         const char *name
-        thnn_status (*call)(const argument *) noexcept
+        thnn_status (*call)(const argument *) noexcept nogil
         int count
         parameter parameters[MAX_PARAMETERS]
 

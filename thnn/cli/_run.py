@@ -53,11 +53,20 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="use dropout and each input's own statistics, as pix2pix does",
     )
     parser.add_argument("--seed", type=seed, default=0, help="for random layers (default: 0)")
+    parser.add_argument(
+        "--profile",
+        action="store_true",
+        help="print the time, FLOP/s and method of each step, for the first input",
+    )
     _options.add_dtype(parser, "the type to compute in")
     _images.add_arguments(parser)
 
 
 def execute(arguments: Namespace) -> None:
+    if arguments.profile and (arguments.layer or arguments.train_mode):
+        raise CommandError(
+            "--profile is for a frozen model, and so not for --layer or --train-mode"
+        )
     sources = arguments.inputs
     for source in sources:
         check_suffix(source)

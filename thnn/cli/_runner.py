@@ -61,14 +61,18 @@ def until(model: Entry, layer: Entry) -> Forward:
     return forward
 
 
-def frozen(model: Entry) -> Forward:
-    """Freeze a model when its first input comes."""
-    compiled: Forward | None = None
+def frozen(model: Entry, arguments: Namespace) -> Forward:
+    """Freeze a model when its first input comes, and then print its profile if that is wanted."""
+    compiled = None
 
     def forward(input: Any) -> Any:
         nonlocal compiled
         with replaying(model, input):
-            compiled = compiled or nn.freeze(model.value, input)
+            if compiled is None:
+                compiled = nn.freeze(model.value, input)
+                if arguments.profile:
+                    print(compiled.profile())
+                    thnn.manual_seed(arguments.seed)
             return compiled(input)
 
     return forward
@@ -91,7 +95,7 @@ class Runner:
         elif arguments.train_mode:
             self.forward = self.model.value.forward
         else:
-            self.forward = frozen(self.model)
+            self.forward = frozen(self.model, arguments)
 
         counts = (vars(module).get("nInputPlane") for module in self.model.modules())
         planes = next((count for count in counts if isinstance(count, int)), 3)

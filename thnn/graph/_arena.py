@@ -6,7 +6,6 @@ get places in one block, where those that never live together overlap, and later
 there.
 """
 
-import bisect
 import math
 import weakref
 from collections.abc import Callable, Sequence
@@ -17,8 +16,7 @@ import numpy as np
 
 from thnn import _memory
 from thnn._typing import Array, Shape
-
-CACHE_LINE = 64
+from thnn.graph._space import CACHE_LINE, Space
 
 Outcome = TypeVar("Outcome")
 
@@ -35,38 +33,6 @@ class Buffer:
     @property
     def size(self) -> int:
         return -(-math.prod(self.shape) * self.dtype.itemsize // CACHE_LINE) * CACHE_LINE
-
-
-class Space:
-    """A range of offsets that grows as far as it must."""
-
-    def __init__(self) -> None:
-        self.size = 0
-        self._gaps: list[tuple[int, int]] = []  # (start, end), in order
-
-    def take(self, size: int) -> int:
-        """Return the start of the tightest gap that fits."""
-        fitting = [(end - start, start, end) for start, end in self._gaps if end - start >= size]
-        if fitting:
-            _, start, end = min(fitting)
-            self._gaps.remove((start, end))
-            self.give_back(start + size, end)
-            return start
-        open_ended = self._gaps and self._gaps[-1][1] == self.size
-        start = self._gaps.pop()[0] if open_ended else self.size
-        self.size = start + size
-        return start
-
-    def give_back(self, start: int, end: int) -> None:
-        if start == end:
-            return
-        at = bisect.bisect(self._gaps, (start, end))
-        if at < len(self._gaps) and self._gaps[at][0] == end:
-            end = self._gaps.pop(at)[1]
-        if at and self._gaps[at - 1][1] == start:
-            at -= 1
-            start = self._gaps.pop(at)[0]
-        self._gaps.insert(at, (start, end))
 
 
 class Block(np.ndarray[Any, np.dtype[np.uint8]]):
@@ -107,16 +73,15 @@ class Arena:
             self._buffers, self._released = [], []
         self._pending = iter(self._buffers)
 
-        outer = _memory.pool.allocate
-        _memory.pool.allocate = self._record if planning else self._replay
-        try:
-            with np.errstate(all="ignore"):  # as in the routines, inf and NaN arise quietly
+        try:  # as in the routines, inf and NaN arise quietly
+            with (
+                _memory.allocating(self._record if planning else self._replay),
+                np.errstate(all="ignore"),
+            ):
                 outcome = compute(*arguments)
         except BaseException:
             self._block = None  # the traceback holds arrays
             raise
-        finally:
-            _memory.pool.allocate = outer
 
         if planning:
             self._house(outcome)

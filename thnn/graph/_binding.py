@@ -9,12 +9,10 @@ from numpy.typing import DTypeLike
 
 from thnn import ops
 from thnn._typing import Array, Shape
-from thnn.graph._form import Graph, Operand, Step, Value
+from thnn.graph._form import FLOATS, Graph, Operand, Step, Value
 from thnn.layers import Node, Output, Symbol, Variable
 from thnn.layers._inner import nodes_of, operand_text, updated_by, variables_of
 from thnn.ops._inner import Integers, integers, require
-
-FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
 
 
 class Binding(NamedTuple):
@@ -176,12 +174,8 @@ def given_shape(name: str, lengths: Integers, declared: Shape | None) -> Shape:
 
 def infer(step: Step) -> Value | tuple[Value, ...]:
     """Return the values that a step makes."""
-    shapes = [None if x is None else getattr(x, "shape", ()) for x in step.inputs]
-    shape = step.op._shape(shapes, step.attributes)
-    dtypes = {x.dtype for x in step.inputs if isinstance(x, Value | np.ndarray)}
-    uniform = len(dtypes) == 1 and dtypes <= set(FLOATS) and "dtype" not in step.attributes
-    if isinstance(shape, tuple) and uniform:
-        return Value(step.name, shape, dtypes.pop())
+    if ruled := step.ruled_result():
+        return ruled
 
     # Only its definition knows how an op mixes dtypes, or the shape of an op without a rule.
     blanks = [np.zeros(x.shape, x.dtype) if isinstance(x, Value) else x for x in step.inputs]

@@ -9,7 +9,7 @@ from thnn._typing import Array
 from thnn.autograd._inner import Gradients, Slot, Step, accumulate, propagate
 from thnn.graph._arena import Arena
 from thnn.graph._form import Graph, Value
-from thnn.graph._runner import Schedule
+from thnn.graph._schedule import Schedule
 from thnn.graph._store import Store
 from thnn.ops._inner import Backward
 

@@ -1,18 +1,32 @@
-"""Turns a graph whose weights are constants into a function."""
+"""Turns graphs whose weights are constants into functions."""
 
 import numpy as np
 
 from thnn.graph._form import Graph
+from thnn.graph._passes._blocks import in_blocks
+from thnn.graph._passes._constants import precomputed
 from thnn.graph._passes._folding import folded
+from thnn.graph._passes._fusion import fused
+from thnn.graph._passes._joins import activated_early, joined_in_place
+from thnn.graph._passes._layers import as_layers, without_paddings
 from thnn.graph._passes._layout import with_channels_last
-from thnn.graph._passes._packing import packed
-from thnn.graph._runner import Runner
+from thnn.graph._passes._native import native
+from thnn.graph._passes._packing import Memo, packed
+from thnn.graph._plan import Blocks, Plan
 
 
-def optimized(graph: Graph) -> Graph:
-    with np.errstate(all="ignore"):
-        return with_channels_last(packed(folded(graph.pruned())))
+class Planner:
+    """Makes the plans of one model, which share its packed weights and their working memory."""
 
+    def __init__(self) -> None:
+        self.memo, self._blocks = Memo(), Blocks()
 
-def prepare(graph: Graph) -> Runner:
-    return Runner(optimized(graph))
+    def optimized(self, graph: Graph) -> Graph:
+        with np.errstate(all="ignore"):
+            graph = graph.pruned()
+            for rewrite in precomputed, as_layers, without_paddings, folded, activated_early, fused:
+                graph = rewrite(graph)
+            return joined_in_place(with_channels_last(native(in_blocks(packed(graph, self.memo)))))
+
+    def plan(self, graph: Graph) -> Plan:
+        return Plan(self.optimized(graph), self._blocks)

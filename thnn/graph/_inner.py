@@ -2,20 +2,28 @@
 
 from thnn.graph._binding import Binding, bind
 from thnn.graph._form import Graph, Step, Value
-from thnn.graph._inference import prepare
-from thnn.graph._recorder import Recording, Traced, View, arrays, batch, slices
+from thnn.graph._inference import Planner
+from thnn.graph._plan import Plan, owner_of
+from thnn.graph._profile import Profile, Timing
+from thnn.graph._recorder import NeedsData, Recording, Traced, View, arrays, batch, recorded, slices
 
 __all__ = [
     "Binding",
     "Graph",
+    "NeedsData",
+    "Plan",
+    "Planner",
+    "Profile",
     "Recording",
     "Step",
+    "Timing",
     "Traced",
     "Value",
     "View",
     "arrays",
     "batch",
     "bind",
-    "prepare",
+    "owner_of",
+    "recorded",
     "slices",
 ]

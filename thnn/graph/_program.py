@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from thnn import ops
 from thnn._files import write_npz
 from thnn._lock import Lock
 from thnn._memory import converted
@@ -16,7 +15,7 @@ from thnn.graph._arena import Arena
 from thnn.graph._binding import Binding, bind
 from thnn.graph._differentiation import Differentiator
 from thnn.graph._form import Step, Value
-from thnn.graph._runner import Schedule
+from thnn.graph._schedule import Schedule
 from thnn.graph._store import Store, fitting, read_npz
 from thnn.layers import Symbol
 from thnn.layers._inner import call_text, table, updated_by
@@ -85,7 +84,7 @@ class Program:
         self._schedule, self._arena = Schedule(graph), Arena(lasting=True)
         self._differentiator = Differentiator(graph, self._schedule, self._gradients, reported)
         # A forward pass that can be repeated keeps nothing for `backward` until that is called.
-        self._recording = not all(map(is_repeatable, graph.steps))
+        self._recording = not all(step.is_repeatable() for step in graph.steps)
         self._forwarded = False
         self._lock = Lock()
 
@@ -226,11 +225,6 @@ class Program:
             arguments = call_text(step.inputs, step.attributes)
             rows.append([step.name, step.op.__name__, shapes, arguments])
         return table(("name", "kind", "shape", "arguments"), rows)
-
-
-def is_repeatable(step: Step) -> bool:
-    """Whether a second run gives the same result and changes nothing. A user's op may not."""
-    return getattr(ops, step.op.__name__, None) is step.op and not step.settings.get("training")
 
 
 def updates(step: Step) -> list[Value]:

@@ -7,31 +7,57 @@ the graph is in there now.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Sequence
-from typing import Any
+import contextlib
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from typing import Any, NoReturn, TypeVar
 
 import numpy as np
 
 from thnn import ops
 from thnn._arrays import as_batch
+from thnn._memory import allocating
 from thnn._tree import mapped
 from thnn._typing import Array, Shape
+from thnn.backend._inner import Rehearsal
 from thnn.graph._form import Graph, Step, Value
-from thnn.ops._inner import Op, Operators, as_operand
+from thnn.ops._inner import LibraryOp, Op, Operators, as_operand
 
 # Those that are fused into a convolution, and that a leading axis of length 1 makes no odds to.
 FUSIBLE = ops.add, ops.multiply, ops.relu, ops.leaky_relu, ops.hard_tanh
 
 
+Outcome = TypeVar("Outcome")
+
+
+class NeedsData(Exception):
+    """Code from outside thnn is to run, and must not get the garbage that a rehearsal leaves."""
+
+
+def recorded(follow: Callable[[Recording], Outcome]) -> Outcome:
+    """Return `follow(a new recording)`.
+
+    Only shapes matter, so the routines are at first just rehearsed. If anything then fails, the
+    garbage may be to blame, and `follow` starts again on real values.
+    """
+    with allocating(np.empty), np.errstate(all="ignore"):  # an example is often all zeros
+        with contextlib.suppress(Exception):
+            return follow(Recording(rehearsed=True))
+        return follow(Recording())
+
+
 class Recording:
-    def __init__(self) -> None:
-        self.graph = Graph()
+    def __init__(self, *, rehearsed: bool = False) -> None:
+        self.graph, self.rehearsed = Graph(), rehearsed
         self.path = "model"  # what new steps are named after
         self.notes: dict[Hashable, Traced] = {}  # for one call to leave a value to a later one
         # Ops take a lone sample as a batch of one. It stays one between them where it can, since
         # a reshape would keep two steps from being fused.
         self.has_lone_samples = False
         self.batches: dict[Value, Traced] = {}
+
+    def computing(self) -> contextlib.AbstractContextManager[Any]:
+        """Return the context for computing on the arrays of traced values."""
+        return Rehearsal() if self.rehearsed else contextlib.nullcontext()
 
     def input(self, array: Array) -> Traced:
         value = Value(f"input{len(self.graph.inputs)}", array.shape, array.dtype)
@@ -41,17 +67,31 @@ class Recording:
     def step(
         self, op: Op, operands: Sequence[Any], attributes: dict[str, Any], results: Sequence[Array]
     ) -> list[Traced]:
+        return self._add(self._draft(op, operands, attributes), results)
+
+    def _draft(self, op: Op, operands: Sequence[Any], attributes: dict[str, Any]) -> Step:
         inputs = [x.value if isinstance(x, Traced) else as_operand(x) for x in operands]
+        return Step(self.path, op, inputs, attributes, [])
+
+    def _add(self, step: Step, results: Sequence[Array]) -> list[Traced]:
         stem = f"{self.path}:{len(self.graph.steps)}"
-        outputs = [Value(f"{stem}.{i}", y.shape, y.dtype) for i, y in enumerate(results)]
-        self.graph.steps.append(Step(self.path, op, inputs, attributes, outputs))
-        return [Traced(self, *pair) for pair in zip(outputs, results, strict=True)]
+        step.outputs = [Value(f"{stem}.{i}", y.shape, y.dtype) for i, y in enumerate(results)]
+        self.graph.steps.append(step)
+        return [Traced(self, *pair) for pair in zip(step.outputs, results, strict=True)]
 
     def call(self, op: Op, operands: Sequence[Any], attributes: dict[str, Any]) -> Any:
-        result = op._run([x.array if isinstance(x, Traced) else x for x in operands], attributes)[0]
+        if self.rehearsed and not isinstance(op, LibraryOp):
+            raise NeedsData
+        step = self._draft(op, operands, attributes)
+        if self.rehearsed and (ruled := step.ruled_result()):
+            result = np.empty(ruled.shape, ruled.dtype)
+        else:
+            with self.computing():
+                given = [x.array if isinstance(x, Traced) else x for x in operands]
+                result = op._run(given, attributes)[0]
         if isinstance(result, tuple):
-            return tuple(self.step(op, operands, attributes, result))
-        return self.step(op, operands, attributes, [result])[0]
+            return tuple(self._add(step, result))
+        return self._add(step, [result])[0]
 
     def constant(self, array: Array) -> Traced:
         traced: Traced = self.call(ops.copy, [array], {})
@@ -62,7 +102,21 @@ class Traced(Operators):
     def __init__(self, recording: Recording, value: Value, array: Array) -> None:
         self.recording, self._value, self.array = recording, value, array
         self.shape: Shape = array.shape
-        self.ndim, self.dtype = array.ndim, array.dtype
+        self.ndim, self.size, self.dtype = array.ndim, array.size, array.dtype
+
+    def __len__(self) -> int:
+        return len(self.array)
+
+    def __iter__(self) -> Iterator[Any]:
+        return (self[i] for i in range(len(self)))
+
+    def _refuse(self, *_: Any, **__: Any) -> NoReturn:
+        raise TypeError(
+            "the elements of an input are not known while a function is frozen: use thnn.ops, "
+            "such as ops.where, instead of NumPy, math and if"
+        )
+
+    __array__ = __bool__ = __float__ = __int__ = _refuse
 
     @property
     def value(self) -> Value:
@@ -95,14 +149,16 @@ class Traced(Operators):
 
     # NumPy's methods, for code that picks and orders elements.
 
-    def reshape(self, *shape: int) -> Traced:
+    def reshape(self, *lengths: Any) -> Traced:
+        array = self.array.reshape(*lengths or [()])
+        shape = array.shape
         if shape == self.shape:
             return self
         if 0 in shape[1:]:  # the op would read the 0 as a code
-            return self.recording.constant(self.array.reshape(shape))
+            return self.recording.constant(array)
         view = View(
             self,
-            self.array.reshape(shape),
+            array,
             lambda whole: ops.reshape(whole, shape=(-1, *shape[1:]) if shape else ()),
             lambda whole, contents: contents.reshape(*whole.shape),
         )
@@ -158,7 +214,8 @@ def batch(x: Traced, ndim: int) -> Traced:
     if x.ndim == ndim:
         return x
     x.recording.has_lone_samples = True
-    return x.recording.batches.get(x.value) or as_batch(x, ndim)
+    known = x.recording.batches
+    return known[x.value] if x.value in known else as_batch(x, ndim)
 
 
 def slice_at(x: Traced, axis: int, position: int) -> Traced:

@@ -3,6 +3,7 @@
 from thnn.nn._compile._nest import as_array
 from thnn.nn._compile._opaque import Irregular
 from thnn.nn._compile._registry import lowers, rule_of
+from thnn.nn._compile._symbols import FixedSymbols, is_symbolic
 from thnn.nn._compile._walk import Scope, snapshot, trace
 from thnn.nn._containers._graph import Step
 from thnn.nn._core._component import (
@@ -32,6 +33,7 @@ __all__ = [
     "TYPE_NAMES",
     "Component",
     "Convolution",
+    "FixedSymbols",
     "Formula",
     "Irregular",
     "MaxPooling",
@@ -49,6 +51,7 @@ __all__ = [
     "copied",
     "default",
     "is_floating",
+    "is_symbolic",
     "locate",
     "lowers",
     "misfit",

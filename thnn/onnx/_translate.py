@@ -15,6 +15,7 @@ from thnn.onnx import (  # noqa: F401 (they fill the table)
     _normalization,
     _padding,
     _pooling,
+    _recurrent,
     _reduction,
     _resampling,
     _shape,

@@ -55,7 +55,7 @@ def from_output(routine: Routine, y: Array, *settings: Any) -> Callable[[Array],
     return lambda dy: fill(y.shape, dy, routine, y, *settings)
 
 
-@op(shape=same_shape, onnx="Abs")
+@op(shape=same_shape, onnx="Abs", native=True)
 def abs(x: Array) -> Result:
     """Absolute value of each element. The slope at 0 is 1."""
     if x.dtype.kind in "iu":
@@ -63,7 +63,7 @@ def abs(x: Array) -> Result:
     return forward(backend.Abs_updateOutput, x), from_input(backend.Abs_updateGradInput, x)
 
 
-@op(shape=same_shape, onnx=lambda net, x: net("Mul", x, x))
+@op(shape=same_shape, onnx=lambda net, x: net("Mul", x, x), native=True)
 def square(x: Array) -> Result:
     """Square of each element."""
     if x.dtype.kind in "iu":
@@ -71,42 +71,42 @@ def square(x: Array) -> Result:
     return forward(backend.Square_updateOutput, x), from_input(backend.Square_updateGradInput, x)
 
 
-@op(shape=same_shape, onnx="Sqrt")
+@op(shape=same_shape, onnx="Sqrt", native=True)
 def sqrt(x: Array) -> Result:
     """Square root of each element, or NaN for a negative one. The slope at 0 is 0."""
     y = forward(backend.Sqrt_updateOutput, x, 0.0)
     return y, from_input(backend.Sqrt_updateGradInput, y, y)  # it reads only the input's shape
 
 
-@op(shape=same_shape, onnx="Tanh")
+@op(shape=same_shape, onnx="Tanh", native=True)
 def tanh(x: Array) -> Result:
     """Hyperbolic tangent of each element."""
     y = forward(backend.Tanh_updateOutput, x)
     return y, from_output(backend.Tanh_updateGradInput, y)
 
 
-@op(shape=same_shape, onnx="Sigmoid")
+@op(shape=same_shape, onnx="Sigmoid", native=True)
 def sigmoid(x: Array) -> Result:
     """`1 / (1 + exp(-x))`."""
     y = forward(backend.Sigmoid_updateOutput, x)
     return y, from_output(backend.Sigmoid_updateGradInput, y)
 
 
-@op(shape=same_shape, onnx=lambda net, x: net("Neg", net("Softplus", net("Neg", x))))
+@op(shape=same_shape, onnx=lambda net, x: net("Neg", net("Softplus", net("Neg", x))), native=True)
 def log_sigmoid(x: Array) -> Result:
     """`-log(1 + exp(-x))`, without overflow."""
     y = forward(backend.LogSigmoid_updateOutput, x, None)
     return y, from_input(backend.LogSigmoid_updateGradInput, x, None)
 
 
-@op(shape=same_shape)
+@op(shape=same_shape, native=True)
 def threshold(x: Array, *, threshold: float, value: float) -> Result:
     """`value`, with a slope of 0, where `x <= threshold`, and elsewhere `x`."""
     y = forward(backend.Threshold_updateOutput, x, threshold, value, False)
     return y, from_input(backend.Threshold_updateGradInput, x, threshold, value, False)
 
 
-@op(shape=same_shape)
+@op(shape=same_shape, native=True)
 def relu(x: Array) -> Result:
     """`max(x, 0)`. The slope at 0 is 0."""
     if x.dtype.kind in "iu":
@@ -116,7 +116,11 @@ def relu(x: Array) -> Result:
     return y, from_input(backend.Threshold_updateGradInput, y, 0.0, 0.0, False)
 
 
-@op(shape=same_shape, onnx=lambda net, x, slope: net("LeakyRelu", x, alpha=float(slope)))
+@op(
+    shape=same_shape,
+    onnx=lambda net, x, slope: net("LeakyRelu", x, alpha=float(slope)),
+    native=True,
+)
 def leaky_relu(x: Array, *, slope: float = 0.01) -> Result:
     """`slope * x` where `x <= 0`, and elsewhere `x`."""
     y = forward(backend.LeakyReLU_updateOutput, x, slope, False)
@@ -128,7 +132,7 @@ def softplus_shape(x: Shape, *, beta: float, **_: Any) -> Shape:
     return x
 
 
-@op(shape=softplus_shape)
+@op(shape=softplus_shape, native=True)
 def softplus(x: Array, *, beta: float = 1.0, threshold: float = 20.0) -> Result:
     """`log(1 + exp(beta * x)) / beta`, or `x` where `beta * x > threshold`. `beta` is positive."""
     y = forward(backend.SoftPlus_updateOutput, x, beta, threshold)
@@ -143,6 +147,7 @@ def shrink_shape(x: Shape, *, lambda_: float) -> Shape:
 @op(
     shape=shrink_shape,
     onnx=lambda net, x, lambda_: net("Shrink", x, lambd=float(lambda_), bias=float(lambda_)),
+    native=True,
 )
 def soft_shrink(x: Array, *, lambda_: float = 0.5) -> Result:
     """0 where `abs(x) <= lambda_`, and elsewhere `x` moved towards 0 by `lambda_`."""
@@ -153,6 +158,7 @@ def soft_shrink(x: Array, *, lambda_: float = 0.5) -> Result:
 @op(
     shape=shrink_shape,
     onnx=lambda net, x, lambda_: net("Shrink", x, lambd=float(lambda_), bias=0.0),
+    native=True,
 )
 def hard_shrink(x: Array, *, lambda_: float = 0.5) -> Result:
     """0 where `abs(x) <= lambda_`, and elsewhere `x`."""
@@ -168,6 +174,7 @@ def hard_tanh_shape(x: Shape, *, min_value: float, max_value: float) -> Shape:
 @op(
     shape=hard_tanh_shape,
     onnx=lambda net, x, min_value, max_value: net("Clip", x, float(min_value), float(max_value)),
+    native=True,
 )
 def hard_tanh(x: Array, *, min_value: float = -1.0, max_value: float = 1.0) -> Result:
     """`x` clipped to the two bounds. The slope at either bound is 0."""
@@ -182,7 +189,7 @@ def elu_shape(x: Shape, *, alpha: float, scale: float) -> Shape:
     return x
 
 
-@op(shape=elu_shape)
+@op(shape=elu_shape, native=True)
 def elu(x: Array, *, alpha: float = 1.0, scale: float = 1.0) -> Result:
     """`scale * x` where `x > 0`, and elsewhere `scale * alpha * (exp(x) - 1)`.
 
@@ -199,7 +206,7 @@ def prelu_shape(x: Shape, weight: Shape) -> Shape:
     return x
 
 
-@op(shape=prelu_shape)
+@op(shape=prelu_shape, native=True)
 def prelu(x: Array, weight: Array) -> Result:
     """`weight * x` where `x <= 0`, and elsewhere `x`. Both arrays get gradients.
 
@@ -251,7 +258,7 @@ def gated_linear_shape(x: Shape, *, axis: int) -> Shape:
     return with_axis(x, axis, half)
 
 
-@op(shape=gated_linear_shape)
+@op(shape=gated_linear_shape, native=True)
 def gated_linear(x: Array, *, axis: int = -1) -> Result:
     """`a * sigmoid(b)`, where `a` and `b` are the two halves of `x` along `axis`."""
     x = floating(x)

@@ -16,7 +16,7 @@ Destination = TypeVar("Destination")
 DTYPES = ("bool", "float16", "float32", "float64", "int8", "uint8", "int32", "int64")
 
 
-@op(shape=same_shape)
+@op(shape=same_shape, native=True)
 def copy(x: Array) -> Result:
     """A C-contiguous copy. The gradient passes through."""
     return converted(x), lambda dy: dy
@@ -36,7 +36,7 @@ def copyto(dst: Destination, src: Any) -> Destination:
     return dst
 
 
-@op(shape=same_shape)
+@op(shape=same_shape, native=True)
 def block_grad(x: Array) -> Result:
     """A view of the same values, through which no gradient passes."""
     return x.view(), None

@@ -64,6 +64,14 @@ def as_operand(value: Any) -> Array | float | None:
     return array
 
 
+def as_operands(values: Sequence[Any]) -> list[Any]:
+    """Return what a definition gets. Numbers become arrays if no array gives them a dtype."""
+    operands = list(map(as_operand, values))
+    if np.ndarray in map(type, operands):
+        return operands
+    return [None if x is None else np.asarray(x) for x in operands]
+
+
 def call_key(shapes: list[Shape | None], attributes: dict[str, Any]) -> Hashable | None:
     """Return what tells one call from another, or None if an attribute might change."""
     kinds: list[type] = []  # since 2.0 equals 2, but is no stride
@@ -85,6 +93,9 @@ class Op:
 
     `onnx` is the operator that ONNX has for it, or a translation as in `thnn/onnx/_registry.py`.
     Translations that take more than an expression stand in that package instead.
+
+    On floats in any layout, the definition of a `native` op only takes views, gets memory from
+    `empty`, and calls routines. A plan can then repeat those calls without it.
     """
 
     __name__: str
@@ -95,10 +106,11 @@ class Op:
         shape: Callable[..., Any] | None,
         count: CountRule | None = None,
         onnx: OnnxForm | None = None,
+        native: bool = False,
     ) -> None:
         functools.update_wrapper(self, definition)
         self._definition, self._shape_rule, self._count_rule = definition, shape, count
-        self._onnx = onnx
+        self._onnx, self._native = onnx, native
         signature = inspect.signature(definition)
         self.__signature__ = signature.replace(return_annotation=signature.empty)
         parameters = signature.parameters.values()
@@ -160,12 +172,10 @@ class Op:
     def _run(self, values: Sequence[Any], attributes: dict[str, Any]) -> Result:
         """Compute on plain values. As in the routines, inf and NaN arise without a warning."""
         try:
-            arrays = list(map(as_operand, values))
+            arrays = as_operands(values)
         except TypeError as error:
             raise TypeError(f"{self.__name__}: {error}") from None
         self._check([None if a is None else getattr(a, "shape", ()) for a in arrays], attributes)
-        if np.ndarray not in map(type, arrays):  # numbers have no array to take a dtype from
-            arrays = [None if a is None else np.asarray(a) for a in arrays]
         with np.errstate(all="ignore"):
             return self._definition(*arrays, **attributes)
 
@@ -195,10 +205,14 @@ class LibraryOp(Op):
 
 
 def op(
-    *, shape: Callable[..., Any], count: CountRule | None = None, onnx: OnnxForm | None = None
+    *,
+    shape: Callable[..., Any],
+    count: CountRule | None = None,
+    onnx: OnnxForm | None = None,
+    native: bool = False,
 ) -> Callable[[Callable[..., Result]], Op]:
     """Make an op of a definition."""
-    return lambda definition: LibraryOp(definition, shape, count, onnx)
+    return lambda definition: LibraryOp(definition, shape, count, onnx, native)
 
 
 def same_shape(x: Shape, **_: Any) -> Shape:

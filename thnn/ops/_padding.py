@@ -19,7 +19,7 @@ __all__ = ["pad"]
 
 Widths = Sequence[Sequence[int]]
 
-ROUTINES = {
+PADDING_ROUTINES = {
     "reflect": (
         backend.SpatialReflectionPadding_updateOutput,
         backend.SpatialReflectionPadding_updateGradInput,
@@ -67,7 +67,7 @@ def framed(x: Array, pairs: list[Shape], value: float) -> Pair:
 
 
 def padded_planes(x: Array, rows: Shape, columns: Shape, mode: str) -> Pair:
-    (forward, backward), source = ROUTINES[mode], x.shape
+    (forward, backward), source = PADDING_ROUTINES[mode], x.shape
     planes = x.reshape(math.prod(source[:-2]), 1, *source[-2:])
     shape = (len(planes), 1, source[-2] + sum(rows), source[-1] + sum(columns))
     y, blank = fill(shape, planes, forward, *columns, *rows), outline(planes)
@@ -101,7 +101,7 @@ def pad(x: Array, *, widths: Widths, mode: str = "constant", value: float = 0.0)
 
     y = source = floating(x)
     passes = []
-    if mode in ROUTINES and x.ndim > 1 and x.size:
+    if mode in PADDING_ROUTINES and x.ndim > 1 and x.size:
         *pairs, rows, columns = pairs
         y, to_previous = padded_planes(y, rows, columns, mode)
         passes.append(to_previous)

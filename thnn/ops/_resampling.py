@@ -29,7 +29,7 @@ def upsample_nearest_shape(x: Shape, *, scale: int) -> Shape:
     return (*x[:2], *(length * scale for length in x[2:]))
 
 
-@op(shape=upsample_nearest_shape)
+@op(shape=upsample_nearest_shape, native=True)
 def upsample_nearest(x: Array, *, scale: int) -> Result:
     """Repeat each element of `(N, C, *sizes)` `scale` times along each of 1 to 3 spatial axes."""
     x = floating(x)
@@ -43,7 +43,7 @@ def resized_shape(x: Shape, *, size: Integers) -> Shape:
     return (*x[:2], *per_axis("size", size, spatial_rank("x", x), 1))
 
 
-@op(shape=resized_shape)
+@op(shape=resized_shape, native=True)
 def upsample_linear(x: Array, *, size: Integers) -> Result:
     """Interpolate `(N, C, *sizes)` linearly to `(N, C, *size)`, over 1 to 3 axes.
 

@@ -80,7 +80,7 @@ def reshape_shape(x: Shape, *, shape: Integers) -> Shape:
     return infer(lengths, math.prod(x))
 
 
-@op(shape=reshape_shape)
+@op(shape=reshape_shape, native=True)
 def reshape(x: Array, *, shape: Integers) -> Result:
     """The same elements in another shape: a view if `x` is C-contiguous.
 
@@ -96,7 +96,7 @@ def flatten_shape(x: Shape) -> Shape:
     return x[0], math.prod(x[1:])
 
 
-@op(shape=flatten_shape)
+@op(shape=flatten_shape, native=True)
 def flatten(x: Array) -> Result:
     """A matrix with a row for each sample: a view if `x` is C-contiguous."""
     return reshaped(contiguous(x), flatten_shape(x.shape))
@@ -109,7 +109,7 @@ def squeeze_shape(x: Shape, *, axis: Integers | None) -> Shape:
     return tuple(length for each, length in enumerate(x) if length != 1 or each not in axes)
 
 
-@op(shape=squeeze_shape)
+@op(shape=squeeze_shape, native=True)
 def squeeze(x: Array, *, axis: Integers | None = None) -> Result:
     """A view without the given axes of length 1, or without all of them."""
     return reshaped(x, squeeze_shape(x.shape, axis=axis))
@@ -121,7 +121,7 @@ def expand_dims_shape(x: Shape, *, axis: Integers) -> Shape:
     return tuple(1 if each in axes else next(lengths) for each in range(rank))
 
 
-@op(shape=expand_dims_shape)
+@op(shape=expand_dims_shape, native=True)
 def expand_dims(x: Array, *, axis: Integers) -> Result:
     """A view with axes of length 1 at the given positions of the result."""
     return reshaped(x, expand_dims_shape(x.shape, axis=axis))
@@ -138,7 +138,7 @@ def transpose_shape(x: Shape, *, axes: Sequence[int] | None) -> Shape:
     return tuple(x[axis] for axis in permutation(axes, len(x)))
 
 
-@op(shape=transpose_shape)
+@op(shape=transpose_shape, native=True)
 def transpose(x: Array, *, axes: Sequence[int] | None = None) -> Result:
     """A view with the axes in the given order. None or `()` reverses them."""
     order = permutation(axes, x.ndim)
@@ -228,7 +228,7 @@ def split_shape(x: Shape, *, sections: int, axis: int, squeeze_axis: bool) -> li
     return [replace_axis(x, axis)] * sections
 
 
-@op(shape=split_shape, count=split_count)
+@op(shape=split_shape, count=split_count, native=True)
 def split(x: Array, *, sections: int, axis: int = 0, squeeze_axis: bool = False) -> Result:
     """A tuple of views that divide an axis as evenly as they can, with the longer ones first."""
     axis, shape = axis % x.ndim, x.shape

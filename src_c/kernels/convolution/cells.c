@@ -35,6 +35,7 @@ band KERNEL(open_band)(band_memory memory, const images *image, box size, const 
         .pixel_step = image->axis[AXIS_W] * (across.count > 1 ? columns.step : 1),
         .channel_step = image->channel,
         .places = memory.places,
+        .pitch = memory.pitch,
     };
     int64_t *next = b.places;
     for (int64_t row = 0; row < rows.count; row++) {

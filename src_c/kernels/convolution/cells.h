@@ -11,7 +11,7 @@ typedef struct {
     /* The pixels that exist, as runs that are evenly spaced in memory, and the cell of each. */
     real *first;
     int64_t runs, run_length, run_step, pixel_step, channel_step;
-    int64_t *places;
+    int64_t *places, pitch;
 } band;
 
 /* Cells start `pitch` elements apart. `places` has room for an entry a cell. */

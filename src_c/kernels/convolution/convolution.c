@@ -32,6 +32,8 @@ static conv_method choose_method(const convolution *conv, conv_pass pass)
 {
     const uint32_t allowed = allowed_conv_methods;
     conv_method best = BY_PATCHES;
+    if (conv->ramp.present)
+        return BY_STENCILS;
     if (allowed >> best & 1 && conv_multiplications(conv) < FEW_MULTIPLICATIONS)
         return best;
     double least = INFINITY;
@@ -76,6 +78,7 @@ thnn_status KERNEL(convolve)(const convolution *given, conv_pass pass, double sc
     if (conv->batch == 0 || (conv_pixels(conv) == 0 && pass != PASS_GRAD_INPUT))
         return THNN_OK;
     const conv_method method = conv_pixels(conv) ? choose_method(conv, pass) : BY_PATCHES;
+    latest_conv_method = method;
     tiling t;
     switch (method) {
     case BY_PATCHES:

@@ -37,7 +37,7 @@ typedef struct {
     } bias;
     bool accumulate; /* adds to the result of the forward pass or the data gradient */
     bool packed; /* w is a packing without a transform, and `output` leads from panel to panel */
-    /* Only with packed weights: y = ramp(y + residual), where the residual's data may be NULL. */
+    /* y = ramp(y + residual), where the residual's data may be NULL. packed.h says when. */
     images residual;
     ramp ramp;
 } convolution;
@@ -55,6 +55,9 @@ typedef enum {
 extern _Atomic uint32_t allowed_conv_methods;
 enum { ALL_CONV_METHODS = (1 << CONV_METHODS) - 1, EXACT_CONV_METHODS = (2 << BY_TILES) - 1 };
 
+/* That of this thread's latest convolution, for profiles. */
+extern _Thread_local conv_method latest_conv_method;
+
 typedef enum {
     PASS_OUTPUT,      /* y = w * x + bias */
     PASS_GRAD_INPUT,  /* x = the adjoint of that, applied to y, + bias */
@@ -66,6 +69,11 @@ DECLARE_ENGINE(thnn_status, convolve, const convolution *conv, conv_pass pass, d
 static inline bool is_pointwise(const conv_axis *axis)
 {
     return axis->kernel == 1 && axis->stride == 1 && axis->pad == 0 && axis->in == axis->out;
+}
+
+static inline int64_t source_of(const conv_axis *axis, int64_t output, int64_t tap)
+{
+    return output * axis->stride + tap * axis->dilation - axis->pad;
 }
 
 /* The first tap that, for some output in or out of bounds, reads input `at`; or else the kernel. */

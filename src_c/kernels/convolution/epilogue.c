@@ -14,8 +14,16 @@ output_band KERNEL(open_output)(band_memory memory, const convolution *conv, con
 static void activate_cells(band b, const ramp *e, vec bias)
 {
     const ramp_vectors a = splat_ramp(e);
-    for (int64_t i = 0; i < b.runs * b.run_length; i++)
+    const int64_t count = b.runs * b.run_length;
+    for (int64_t i = 0; i < count; i++)
         vstore(b.cells + b.places[i], apply_ramp(a, vload(b.cells + b.places[i]) + bias));
+    if (count == 0)
+        return;
+    const int64_t span = b.places[count - 1] - b.places[0];
+    if (b.pitch == LANES)
+        apply_formula(e, b.cells + b.places[0], 1, 0, span + LANES);
+    else
+        apply_formula(e, b.cells + b.places[0], span / b.pitch + 1, b.pitch, LANES);
 }
 
 /* Where channels are adjacent, all of it is one pass. `r` may have no pixels. */
@@ -53,9 +61,9 @@ void KERNEL(finish_output)(const output_band *o, const convolution *conv, range 
                           min64(channels.count - done, LANES));
 
     const band *r = &o->residual;
-    if (o->y.channel_step == 1 && o->y.pixel_step != 1 &&
-        (!r->runs || (r->channel_step == 1 && r->runs == o->y.runs))) {
-        if (e->present)
+    const bool by_pixels = o->y.channel_step == 1 && o->y.pixel_step != 1;
+    if (by_pixels && !e->then && (!r->runs || (r->channel_step == 1 && r->runs == o->y.runs))) {
+        if (e->present || r->runs)
             finish_pixels(o->y, *r, e, bias, channels);
         else
             finish_pixels(o->y, *r, NULL, bias, channels);
@@ -70,6 +78,9 @@ void KERNEL(finish_output)(const output_band *o, const convolution *conv, range 
             vstore(bias + done, vzero());
         }
         const range lanes = {channels.first + done, min64(channels.count - done, LANES)};
-        KERNEL(empty_band)(&y, lanes, bias + done);
+        if (by_pixels)
+            finish_pixels(y, *r, NULL, bias + done, lanes);
+        else
+            KERNEL(empty_band)(&y, lanes, bias + done);
     }
 }

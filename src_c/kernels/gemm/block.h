@@ -19,6 +19,9 @@ enum { TILE_ROWS = 3, TILE_VECTORS = 3, DOT_ROWS = 2, BLOCK_DEPTH = 256, BLOCK_B
 #endif
 enum {
     TILE_COLUMNS = TILE_VECTORS * LANES,
+    /* So few rows would have too few sums in flight, and take this many panels at once. */
+    WIDE_ROWS = 3,
+    WIDE_PANELS = 4 / TILE_VECTORS,
     DOT_COLUMNS = 4,
     SHALLOW_DEPTH = 8, /* also how many rows of b a CPU prefetches well side by side */
     SHALLOW_ROWS = 3,
@@ -39,6 +42,7 @@ typedef struct {
     const real *bias; /* with those only: one for each row, or NULL */
     int64_t bias_step;
     real alpha, beta;
+    const struct tile_epilogue *epilogue; /* for multiply_block, or NULL. alpha must then be 1 */
     /* What to fetch meanwhile, without tables: an address, and the bytes that it moves on by for
      * each row, each tile across, and each step of the depth. */
     struct {

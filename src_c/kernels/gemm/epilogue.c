@@ -56,6 +56,8 @@ static void finish_rows(const gemm_problem *g, int64_t batch, range rows, range 
             else
                 finish_run(c, residual, bias, row_bias, r, run.count);
         }
+    apply_formula(&g->ramp, element(&g->c, batch, rows.first, columns.first), rows.count, g->c.row,
+                  columns.count);
 }
 
 void KERNEL(finish_block)(const gemm_problem *g, int64_t batch, range rows, range columns)
@@ -68,4 +70,22 @@ void KERNEL(finish_block)(const gemm_problem *g, int64_t batch, range rows, rang
     }
     const gemm_problem across = transposed_problem(g);
     finish_rows(&across, batch, columns, rows);
+}
+
+void KERNEL(multiply_and_finish)(block_product p, const gemm_problem *g, int64_t batch, range rows,
+                                 range columns)
+{
+    const matrices *bias = &g->bias, *residual = &g->residual;
+    if (!bias->data || bias->column != 1 || bias->row != 0 || p.alpha != 1 ||
+        (residual->data && residual->column != 1)) {
+        KERNEL(multiply_block)(&p);
+        KERNEL(finish_block)(g, batch, rows, columns);
+        return;
+    }
+    p.epilogue = &(tile_epilogue){
+        element(bias, batch, 0, columns.first),
+        residual->data ? element(residual, batch, rows.first, columns.first) : NULL, residual->row,
+        splat_ramp(&g->ramp)};
+    KERNEL(multiply_block)(&p);
+    apply_formula(&g->ramp, p.c, p.rows, p.c_row, p.columns);
 }

@@ -159,14 +159,20 @@ static void choose_method(gemm_plan *plan, const gemm_problem *given)
         even_block(g->depth, limit, plan->method == IN_DOTS || g->b_in_panels ? LANES : 1);
 }
 
-/* A network's packed weights do not stay in cache from one call to the next. */
-static bool streams_panels(const gemm_problem *g) { return g->b_in_panels && g->rows < g->columns; }
+/* A network's packed weights do not stay in cache from one call to the next. With few rows, the
+ * CPU's own fetching does better. */
+static bool streams_panels(const gemm_problem *g)
+{
+    return g->b_in_panels && g->rows > FEW_ROWS && g->rows < g->columns;
+}
 
 static void cut_into_blocks(gemm_plan *plan, const gemm_problem *g, int workers)
 {
     /* A block of b that is being fetched shares L2 with the present one. */
     const int64_t room = BLOCK_ELEMENTS / (streams_panels(g) ? 2 : 1);
-    const int64_t unit = g->b_in_panels || g->columns > 4 * TILE_COLUMNS ? TILE_COLUMNS : LANES;
+    const int64_t panels = g->b_in_panels && g->rows <= FEW_ROWS ? WIDE_PANELS : 1;
+    const int64_t unit =
+        g->b_in_panels || g->columns > 4 * TILE_COLUMNS ? panels * TILE_COLUMNS : LANES;
     const int64_t units = ceil_div(g->columns, unit);
     plan->column_unit = unit;
     plan->column_blocks = ceil_div(units, max64(room / plan->depth_block / unit, 1));
@@ -174,7 +180,9 @@ static void cut_into_blocks(gemm_plan *plan, const gemm_problem *g, int workers)
      * line in each row of c for two workers to fight over. */
     const int64_t of_b = g->depth * g->columns,
                   of_rows = g->rows * (plan->pack_a * 2 * g->depth + 100 * LANES);
-    const bool cuts_rows = of_rows > of_b && g->rows >= workers * FEW_ROWS;
+    const bool cuts_rows =
+        (of_rows > of_b || (g->b_in_panels && g->rows >= workers * STRIP_ROWS)) &&
+        g->rows >= workers * FEW_ROWS;
     if (!cuts_rows && g->batches < 4 * workers && units >= 4 * workers)
         plan->column_blocks = min64(round_up(plan->column_blocks, workers), units);
 
@@ -255,9 +263,11 @@ static void sweep_rows(const gemm_plan *plan, const block *at, block_product p, 
             p.a_row = plan->a_pitch;
             p.a_step = 1;
         }
-        KERNEL(multiply_block)(&p);
+        const range rows = {at->rows.first + done, p.rows};
         if (final)
-            KERNEL(finish_block)(g, at->batch, (range){at->rows.first + done, p.rows}, columns);
+            KERNEL(multiply_and_finish)(p, g, at->batch, rows, columns);
+        else
+            KERNEL(multiply_block)(&p);
         p.c += p.rows * p.c_row;
     }
 }
@@ -304,7 +314,7 @@ static void multiply_out(const gemm_plan *plan, block *at, real *own_c, real *ca
     if (p.c != c && p.beta != 0)
         KERNEL(pack_matrix)(p.c, p.c_row, c, g->c.row, g->c.column, p.rows, p.columns);
 
-    const bool at_once = plan->method == IN_TILES && g->depth <= plan->depth_block && p.c == c;
+    const bool at_once = plan->method == IN_TILES && !plan->carried_elements && p.c == c;
     long_sum sum = {p.c, p.rows, p.columns, p.c_row, carried, 0};
     /* An empty depth takes one turn too, which scales c. */
     for (int64_t k = 0; k < max64(g->depth, 1) && !interrupted(); k += plan->depth_block) {
@@ -318,7 +328,7 @@ static void multiply_out(const gemm_plan *plan, block *at, real *own_c, real *ca
         else if (plan->method == IN_DOTS)
             multiply_by_dots(plan, at, p);
         else
-            multiply_by_tiles(plan, at, p, at_once);
+            multiply_by_tiles(plan, at, p, at_once && k + p.depth == g->depth);
         p.beta = 1;
     }
     KERNEL(settle_sum)(&sum);
@@ -382,7 +392,7 @@ thnn_status KERNEL(gemm)(const gemm_problem *given)
     const int64_t elements = plan.c_elements + plan.carried_elements + plan.b_elements +
                              plan.pack_a * (STRIP_ROWS + TILE_ROWS) * plan.a_pitch;
     TRY(team_form(&t, workers, elements * (int64_t)sizeof(real)));
-    t.on_demand = min64(g->rows, g->columns) > FEW_ROWS && g->beta == 0;
+    t.on_demand = min64(g->rows, g->columns) > FEW_ROWS && g->beta == 0 && !g->b_in_panels;
     team_run(&t, g->batches * plan.row_blocks * plan.column_blocks, gemm_task, &plan);
     return THNN_OK;
 }

@@ -1,7 +1,7 @@
 /* The matrix product, in batches and on any strides. */
 #pragma once
 
-#include "core/cpu.h"
+#include "kernels/map.h"
 
 /* Steps are in elements, and may be 0 to repeat a matrix, a row or a column. */
 typedef struct {
@@ -9,10 +9,12 @@ typedef struct {
     int64_t batch, row, column;
 } matrices;
 
-/* y = clip(y > 0 ? y : negval * y, lowest, highest) */
+/* y = then(clip(y > 0 ? y : negval * y, lowest, highest)) */
 typedef struct {
     bool present;
     double negval, lowest, highest;
+    const formula *const *then; /* the builds of a formula of one input, or NULL */
+    double settings[MAP_MAX_SETTINGS];
 } ramp;
 
 /* c = ramp(alpha * a * b + beta * c + residual + bias), where a is rows by depth, and b is depth by

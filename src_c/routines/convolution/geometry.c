@@ -35,6 +35,13 @@ static thnn_status plan_axis(call *c, conv_geometry *g, int i, thnn_in input, th
 
     const int64_t length = input->size[tensor_axis(g, i)];
     const int64_t reach = capped_product(axis->kernel - 1, axis->dilation) + 1;
+    if (spec->sized) {
+        const int64_t result = spec->sized->size[tensor_axis(g, i)];
+        axis->in = spec->transposed ? result : length;
+        axis->out = spec->transposed ? length : result;
+        TRY(check_range(c, "the span of the kernel", reach, 1, THNN_MAX_SETTING));
+        return check_range(c, "a length of output", result, 1, THNN_MAX_SETTING);
+    }
     if (!spec->transposed) {
         axis->in = length;
         axis->out = window_count(length, reach, axis->stride, axis->pad, false);

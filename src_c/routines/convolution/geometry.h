@@ -28,6 +28,7 @@ typedef struct {
     setting groups;
     /* Channel counts and lengths that the caller states, though the tensors imply them. */
     setting inputs, outputs, in[SPATIAL_AXES], out[SPATIAL_AXES];
+    thnn_in sized; /* if given, an output whose lengths count, and not those that settings give */
     weight_form form;
     bool transposed, channels_last;
     bool needs_bias;

@@ -13,16 +13,24 @@ static thnn_status spread(call *c, setting *axes, const char *name, thnn_per_axi
     return THNN_OK;
 }
 
+thnn_status describe_spatial(call *c, conv_spec *spec, int rank, thnn_per_axis stride,
+                             thnn_per_axis padding, thnn_per_axis dilation)
+{
+    *spec = (conv_spec){.rank = rank};
+    TRY(spread(c, spec->stride, "stride", stride, rank));
+    TRY(spread(c, spec->pad, "padding", padding, rank));
+    return spread(c, spec->dilation, "dilation", dilation, rank);
+}
+
 /* The rank is that of the input, which is therefore looked at before the layer checks it. */
 thnn_status describe_grouped(call *c, conv_spec *spec, thnn_in input, thnn_per_axis stride,
                              thnn_per_axis padding, thnn_per_axis dilation, int64_t groups)
 {
     READS(input, ANY_STRIDES);
     TRY(check_rank(c, input, 3, 2 + SPATIAL_AXES));
-    *spec = *CONV_SPEC(input->rank - 2, .groups = NAMED(groups));
-    TRY(spread(c, spec->stride, "stride", stride, spec->rank));
-    TRY(spread(c, spec->pad, "padding", padding, spec->rank));
-    return spread(c, spec->dilation, "dilation", dilation, spec->rank);
+    TRY(describe_spatial(c, spec, input->rank - 2, stride, padding, dilation));
+    spec->groups = (setting)NAMED(groups);
+    return THNN_OK;
 }
 
 thnn_status thnn_Convolution_updateOutput(thnn_in input, thnn_out output, thnn_in weight,

@@ -28,7 +28,7 @@ static thnn_status plan_weight(call *c, layer *l, thnn_in weight)
     l->outputs = leading;
     if (spec->transposed) {
         expected = *SHAPE(inputs, weight->size[1]);
-        l->outputs = weight->size[1];
+        l->outputs = capped_product(weight->size[1], l->groups);
     } else if (spec->form == WEIGHT_DEPTHWISE) {
         expected.size[1] = inputs;
         l->outputs = capped_product(leading, inputs);

@@ -10,6 +10,8 @@ typedef struct {
 } layer;
 
 /* The spec of thnn_Convolution and its kin. */
+thnn_status describe_spatial(call *c, conv_spec *spec, int rank, thnn_per_axis stride,
+                             thnn_per_axis padding, thnn_per_axis dilation);
 thnn_status describe_grouped(call *c, conv_spec *spec, thnn_in input, thnn_per_axis stride,
                              thnn_per_axis padding, thnn_per_axis dilation, int64_t groups);
 

@@ -7,3 +7,4 @@ void thnn_set_fast_convolution(bool on)
 {
     allowed_conv_methods = on ? ALL_CONV_METHODS : EXACT_CONV_METHODS;
 }
+_Thread_local conv_method latest_conv_method;

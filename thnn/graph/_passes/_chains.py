@@ -1,8 +1,11 @@
 """Merges runs of steps in which nothing else reads what one passes to the next."""
 
 from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import replace
 
 from thnn.graph._form import Graph, Step, Value
+from thnn.ops._inner import Op
 
 
 def readers_of(graph: Graph) -> dict[Value, list[Step | None]]:
@@ -16,31 +19,28 @@ def readers_of(graph: Graph) -> dict[Value, list[Step | None]]:
     return readers
 
 
-def has_fixed_weights(layer: Step) -> bool:
-    """Whether only its data varies, and that is in the dtype that it computes in."""
-    data, *parameters = layer.inputs
-    fixed = not any(isinstance(each, Value) for each in parameters)
-    return fixed and isinstance(data, Value) and data.dtype == layer.outputs[0].dtype
+def extended(graph: Graph, op: Op, absorb: Callable[[Step, Step], Step | None]) -> Graph:
+    """Let each step of `op` take in the only reader of its result, for as long as `absorb` agrees.
 
-
-class Chains:
-    def __init__(self, graph: Graph) -> None:
-        self._graph, self._readers = graph, readers_of(graph)
-        self._replaced: dict[Step, Step | None] = {}
-
-    def follower(self, step: Step) -> Step | None:
-        """Return the only reader of a step's result, if it is free and keeps shape and dtype."""
-        (value,) = step.outputs
-        match self._readers[value]:
-            case [Step(outputs=[result]) as reader] if reader not in self._replaced:
-                alike = (result.shape, result.dtype) == (value.shape, value.dtype)
-                return reader if alike else None
-        return None
-
-    def merge(self, chain: list[Step], merged: Step) -> None:
-        # In the place of the last, where all that the chain reads has been computed.
-        self._replaced |= dict.fromkeys(chain) | {chain[-1]: merged}
-
-    def graph(self) -> Graph:
-        steps = (self._replaced.get(step, step) for step in self._graph.steps)
-        return Graph(self._graph.inputs, list(filter(None, steps)), self._graph.outputs)
+    That returns the step with the reader's work added. It is asked only about readers that keep
+    shape and dtype.
+    """
+    readers = readers_of(graph)
+    replaced: dict[Step, Step | None] = {}
+    for step in graph.steps:
+        last = step
+        while step.op is op:
+            match step.outputs[0], readers[step.outputs[0]]:
+                case value, [Step(outputs=[result]) as reader] if (
+                    reader not in replaced
+                    and (result.shape, result.dtype) == (value.shape, value.dtype)
+                    and (longer := absorb(step, reader))
+                ):
+                    # In the place of the reader, where all that they read has been computed.
+                    step = replace(longer, outputs=[result])
+                    replaced |= {last: None, reader: step}
+                    last = reader
+                case _:
+                    break
+    steps = (replaced.get(step, step) for step in graph.steps)
+    return replace(graph, steps=list(filter(None, steps)))

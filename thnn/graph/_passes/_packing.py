@@ -1,91 +1,75 @@
-"""Packs the weights of convolutions, and fuses the sum and the activation that follow each."""
+"""Packs the weights of layers, once for all the graphs of a model."""
 
-import math
+from collections import defaultdict
+from collections.abc import Callable, Hashable
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from thnn import backend, ops
-from thnn._memory import empty
-from thnn._typing import Array, Shape
+from thnn._typing import Array
+from thnn.backend._inner import address, private_Layer_pack
 from thnn.dynamic import Tensor
-from thnn.graph._form import Graph, Operand, Step
-from thnn.graph._passes._chains import Chains, has_fixed_weights
-from thnn.ops._inner import Geometry, Op, Result, outline
+from thnn.graph._form import Graph, Step
+from thnn.graph._kernels import as_images, layer, scaled, steps_in_time
+from thnn.graph._space import aligned_block
+from thnn.ops._inner import Geometry, outline, pack_recurrent
 
 
-def _packed_convolution(
-    data: Array,
-    weight: Array,
-    packed: Array,
-    bias: Array | None,
-    residual: Array | None,
-    *,
-    shape: Shape,
-    geometry: Geometry,
-    slope: float = 1.0,
-    min_value: float = -math.inf,
-    max_value: float = math.inf,
-    channels_last: bool = False,
-) -> Result:
-    y = empty(shape, data.dtype)
-    if channels_last:
-        y = y.reshape(shape[0], *shape[2:], shape[1]).transpose(0, -1, *range(1, y.ndim - 1))
-    backend.PackedConvolution_updateOutput(
-        data, y, weight, packed, bias, residual, *geometry, slope, min_value, max_value
-    )
-    return y, None
+class Memo:
+    """Remembers what was made of arrays that never change."""
+
+    def __init__(self) -> None:
+        self._entries: dict[Hashable, list[tuple[Array, Any]]] = defaultdict(list)
+
+    def __call__(self, source: Array, settings: Hashable, make: Callable[[], Any]) -> Any:
+        """Return what `make` gave for an equal array and equal settings, or else call it."""
+        sample = source.flat[:: source.size // 16 + 1].tobytes()
+        entries = self._entries[source.shape, source.dtype, sample, settings]
+        for known, made in entries:
+            same = (address(known), known.strides) == (address(source), source.strides)
+            if same or np.array_equal(known, source, equal_nan=True):
+                return made
+        entries.append((source, make()))
+        return entries[-1][1]
 
 
-packed_convolution = Op(_packed_convolution, None)
+def packed(graph: Graph, memo: Memo) -> Graph:
+    def replaced(step: Step) -> Step:
+        if step.op is layer:
+            weight, geometry, scale = (step.settings[x] for x in ("weight", "geometry", "scale"))
+            key = geometry, step.settings["transposed"], scale is None or scale.tobytes()
+            made = memo(weight, key, lambda: pack_layer(step))
+            return replace(step, attributes=step.attributes | made)
+        if step.op is steps_in_time:
+            (gates, _, _, *states), weight = step.inputs, np.asarray(step.inputs[1])
+            packing = memo(weight, None, lambda: settled(pack_recurrent(weight)))
+            return replace(step, inputs=[gates, weight, packing, *states])
+        return step
+
+    return replace(graph, steps=list(map(replaced, graph.steps)))
 
 
-def packed(graph: Graph) -> Graph:
-    chains = Chains(graph)
-    for step in graph.steps:
-        if step.op is ops.convolution and has_fixed_weights(step) and (fused := pack(step)):
-            chain = [step]
-            for fuse in fuse_sum, fuse_slope, fuse_bounds:
-                if (follower := chains.follower(fused)) and fuse(fused, follower):
-                    fused.outputs = follower.outputs
-                    chain.append(follower)
-            chains.merge(chain, fused)
-    return chains.graph()
+def pack_layer(step: Step) -> dict[str, Any]:
+    """Return the attributes that stand for the weight. A packing serves inputs of any size."""
+    settings, (result,) = step.settings, step.outputs
+    geometry: Geometry = settings["geometry"]
+    transposed = settings["transposed"]
+    weight = scaled(settings["weight"], settings["scale"], geometry, transposed)
+    blanks = (np.broadcast_to(weight.dtype.type(0), x.shape) for x in (next(step.reads()), result))
+    packing = Tensor(dtype=weight.dtype)
+    x, y = (as_images(blank, settings["axis"]) for blank in blanks)
+    private_Layer_pack(x, y, packing, weight, *geometry, transposed)
+    if np.asarray(packing).size:
+        return {"weight": outline(weight), "scale": None, "packed": settled(np.asarray(packing))}
+    depthwise = weight.shape[:2] == (geometry.groups, 1)  # its kernel has the groups in its lanes
+    return {
+        "weight": np.moveaxis(np.moveaxis(weight, 0, -1).copy(), -1, 0) if depthwise else weight,
+        "scale": None,
+    }
 
 
-def pack(step: Step) -> Step | None:
-    """Return a convolution's packed form, unless it is better off without."""
-    data, result = next(step.reads()), step.outputs[0]
-    weight, bias = (x if x is None else np.asarray(x, data.dtype) for x in step.inputs[1:])
-    assert weight is not None
-    geometry, packing = Geometry.of(weight.ndim - 2, **step.settings), Tensor(dtype=data.dtype)
-    blank = np.broadcast_to(data.dtype.type(0), data.shape)
-    backend.PackedConvolution_pack(blank, packing, weight, *geometry)
-    if not np.asarray(packing).size:
-        return None
-    inputs: list[Operand] = [data, outline(weight), np.asarray(packing), bias, None]
-    attributes = {"shape": result.shape, "geometry": geometry}
-    return Step(step.name, packed_convolution, inputs, attributes, [result])
-
-
-def fuse_sum(fused: Step, follower: Step) -> bool:
-    (result,) = fused.outputs
-    terms = [x for x in follower.reads() if (x.shape, x.dtype) == (result.shape, result.dtype)]
-    if follower.op is not ops.add or len(terms) != 2:
-        return False
-    first, second = terms
-    fused.inputs[-1] = second if first is result else first  # the residual
-    return True
-
-
-def fuse_slope(fused: Step, follower: Step) -> bool:
-    if follower.op is not ops.leaky_relu:
-        return False
-    fused.attributes |= follower.settings
-    return True
-
-
-def fuse_bounds(fused: Step, follower: Step) -> bool:
-    if follower.op not in (ops.relu, ops.hard_tanh):
-        return False
-    fused.attributes |= {"min_value": 0.0} | follower.settings
-    return True
+def settled(packing: Array) -> Array:
+    lasting = aligned_block(packing.nbytes).view(packing.dtype)
+    lasting[...] = packing
+    return lasting

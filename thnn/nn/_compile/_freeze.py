@@ -1,99 +1,107 @@
 """Models compiled for inference."""
 
-import contextlib
-from collections import OrderedDict
-from collections.abc import Callable, Hashable
+import time
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
 
 from thnn._lock import Lock
-from thnn._tree import leaves, mapped, mapped_arrays
-from thnn.graph._inner import prepare
-from thnn.nn._compile._nest import as_array, signature
-from thnn.nn._compile._opaque import Irregular, is_opaque
-from thnn.nn._compile._walk import snapshot, trace
-from thnn.nn._core._component import typename
-from thnn.nn._core._module import Module
+from thnn.graph._inner import Planner, Profile
+from thnn.nn._compile._nest import signature
+from thnn.nn._compile._opaque import Irregular
+from thnn.nn._compile._sources import Source, source_of
+from thnn.nn._compile._ways import Interpreted, Planned, Way
 
 __all__ = ["freeze"]
 
-KEPT_PLANS = 8  # each holds buffers and packed weights
-
-Plan = Callable[[Any], Any]
+KEPT_PLANS = 32
 
 
 class Frozen:
     """A model's forward pass in evaluate mode, which several threads may call at once."""
 
-    def __init__(self, model: Module, example: Any) -> None:
-        self._model = snapshot(model)
-        self._example = mapped(lambda x: as_array(x).copy(), example)
-        self._plans: OrderedDict[Hashable, Plan] = OrderedDict()  # by their last use
-        self._plans_lock = Lock()
-        self._layers_lock = Lock()  # for running them, as planning does too
-        self._plan(self._example)
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self._lock = Lock()  # for running the model's own code, as planning does too
+        self._planner = Planner()
+        self._ways: dict[Hashable, Way] = {}
+        self._way(source.admitted(source.example))
 
-    def __call__(self, input: Any) -> Any:
-        """Return the output for `input`, in arrays that belong to the caller."""
-        input = mapped(as_array, input)
+    def __call__(self, input: Any = None, *more: Any, **named: Any) -> Any:
+        """Return the output for `input`, in arrays that belong to the caller.
+
+        Several arguments count as a list of them, and named ones as a dict.
+        """
+        if more or named or type(input) is not np.ndarray:
+            input = self._source.admitted(gathered(input, more, named))
         try:
-            return self._plan(input)(input)
+            return self._way(input).run(input)
         except Irregular:
-            return self._keep(signature(input), self._interpret)(input)
+            way = self._ways[signature(input)] = Interpreted(self._source.model, self._lock)
+            return way.run(input)
 
     forward = __call__
 
-    def _plan(self, input: Any) -> Plan:
-        key = signature(input)
-        if plan := self._plans.get(key):
-            return self._keep(key, plan)
-        with self._layers_lock():
-            return self._keep(key, self._plans.get(key) or self._compile(input))
+    def profile(self, input: Any = None, runs: int = 10) -> Profile:
+        """Return each step's time, FLOP/s and method, from the medians of several calls.
 
-    def _keep(self, key: Hashable, plan: Plan) -> Plan:
-        with self._plans_lock():
-            self._plans[key] = plan
-            self._plans.move_to_end(key)
-            if len(self._plans) > KEPT_PLANS:
-                self._plans.popitem(last=False)
-        return plan
-
-    def _compile(self, example: Any) -> Plan:
+        The result is a list that prints as a table. The input defaults to the example.
+        """
+        if runs < 1:
+            raise ValueError(f"runs is {runs}, expected at least 1")
+        input = self._source.admitted(self._source.example if input is None else input)
         try:
-            graph, layout = trace(self._model, example)
+            return self._way(input).profile(input, runs)
         except Irregular:
-            return self._interpret
-        guard = self._layers_lock if any(map(is_opaque, graph.steps)) else contextlib.nullcontext
-        run = prepare(graph)
+            return Interpreted(self._source.model, self._lock).profile(input, runs)
 
-        def plan(input: Any) -> Any:
-            with guard():
-                return mapped(run(list(leaves(input))).__getitem__, layout)
+    def _way(self, input: Any) -> Way:
+        key = signature(input)
+        if (way := self._ways.get(key)) is None:
+            with self._lock():
+                way = self._ways[key] = self._ways.get(key) or self._planned(input)
+                if len(ways := self._ways.copy()) > KEPT_PLANS:
+                    del self._ways[min(ways, key=lambda each: ways[each].last_use)]
+        way.last_use = time.monotonic_ns()
+        return way
 
-        return plan
-
-    def _interpret(self, input: Any) -> Any:
-        with self._layers_lock():
-            output = self._model.forward(mapped(np.ndarray.copy, input))
-            return mapped_arrays(np.ndarray.copy, output)
+    def _planned(self, input: Any) -> Way:
+        if type(input) is np.ndarray:  # a lone array is checked only here, which keeps calls short
+            self._source.admitted(input)
+        try:
+            graph, layout = self._source.lowered(input)
+        except Irregular:
+            return Interpreted(self._source.model, self._lock)
+        takes_turns = any(step.is_foreign() for step in graph.steps)
+        return Planned(self._planner.plan(graph), layout, self._lock if takes_turns else None)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return freeze, (self._model, self._example)
+        return freeze, (self._source.model, self._source.example)
 
     def __repr__(self) -> str:
-        return f"<frozen {typename(self._model)}>"
+        return f"<frozen {self._source.title}>"
 
 
-def freeze(model: Module, example: Any) -> Frozen:
+def gathered(first: Any, more: tuple[Any, ...], named: dict[str, Any]) -> Any:
+    if named and more:
+        raise TypeError("got arrays by position and by name, expected one or the other")
+    if named:
+        return named if first is None else {"input": first} | named
+    return [first, *more] if more else first
+
+
+def freeze(model: Any, example: Any) -> Frozen:
     """Return a function that computes `model.forward` in evaluate mode, compiled for speed.
 
     It works on a copy: the model is left as it was, and later changes to it have no effect. It
     never writes to its input, and its results are new arrays.
 
-    `example` is an input, which is an array or nested lists of them. An input of other shapes or
-    dtypes is planned for when it first comes, and the latest 8 plans are kept. A layer that has no
-    counterpart among `thnn.ops` runs as itself. So does the whole model if such a layer refers to
-    another layer, or if the shape of its output depends on the data.
+    The model may also be a function of `thnn.ops`, a compiled program, a symbol or a list of them.
+
+    `example` is an input, which is an array or nested lists of them, or for symbols a dict by name.
+    An input of other shapes or dtypes is planned for when it first comes, and the latest 32 plans
+    are kept. A layer that has no counterpart among `thnn.ops` runs as itself. So does the whole
+    model if such a layer refers to another layer, or if its output's shape depends on the data.
     """
-    return Frozen(model, example)
+    return Frozen(source_of(model, example))

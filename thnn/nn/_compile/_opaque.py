@@ -11,7 +11,7 @@ from thnn import ops
 from thnn._memory import converted
 from thnn._tree import leaves, mapped
 from thnn._typing import Array
-from thnn.graph._inner import Recording, Step, Traced, View, arrays
+from thnn.graph._inner import Recording, Traced, View, arrays
 from thnn.nn._compile._nest import signature
 from thnn.nn._core._component import typename
 from thnn.nn._core._module import Module
@@ -21,10 +21,6 @@ from thnn.ops._inner import Op, Result
 
 class Irregular(ValueError):
     """No graph of fixed shapes, whose steps meet only through their arrays, acts as the model."""
-
-
-def is_opaque(step: Step) -> bool:
-    return step.op._shape_rule is None
 
 
 def rehearsed(layer: Module, method: str, input: Any) -> Any:

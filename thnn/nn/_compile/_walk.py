@@ -1,22 +1,21 @@
 """Turns a model into a graph of ops, by following one forward pass.
 
-Each layer first runs as itself, on real arrays. That gives its own errors, and shows the shape and
-dtype of its output and whether it worked in place. Its rule then only has to say in ops which
-elements come out.
+Each layer first runs as itself, if only in rehearsal. That gives its own errors, and shows the
+shape and dtype of its output and whether it worked in place. Its rule then only has to say in ops
+which elements come out.
 """
 
 from __future__ import annotations
 
 import copy
+import functools
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from thnn._tree import leaves, mapped
 from thnn._typing import Array
-from thnn.graph._inner import Graph, Recording, Traced, arrays
-from thnn.nn._compile._nest import as_array
+from thnn.graph._inner import Graph, NeedsData, Recording, Traced, arrays, recorded
+from thnn.nn._compile._nest import as_array, positions_in
 from thnn.nn._compile._opaque import Irregular, opaque
 from thnn.nn._compile._registry import Rule, rule_for
 from thnn.nn._containers._container import locate_error
@@ -49,19 +48,20 @@ def trace(model: Module, example: Any) -> Lowered:
     A layer without a rule becomes an opaque step, which runs it. Irregular, a ValueError, says that
     not even that would be faithful to the model.
     """
-    walk = Walk(model)
+    return recorded(lambda recording: lowered(Walk(model, recording), example))
+
+
+def lowered(walk: Walk, example: Any) -> Lowered:
     input = mapped(lambda x: walk.recording.input(as_array(x).copy()), example)
     try:
-        with np.errstate(all="ignore"):  # an example is often all zeros
-            output = walk.visit(model, "model", input)
+        output = walk.visit(walk.model, "model", input)
     finally:
         for module in walk.lowered:  # a snapshot is kept, and needs little but its weights
             Module.clearState(module)
             module.gradWeight = module.gradBias = None
     graph = walk.recording.graph
     graph.outputs = [y.value for y in leaves(output)]
-    positions = iter(range(len(graph.outputs)))
-    return Lowered(graph.pruned(), mapped(lambda _: next(positions), output))
+    return Lowered(graph.pruned(), positions_in(mapped(id, output)))
 
 
 def links(model: Module) -> Iterator[tuple[Module, Module]]:
@@ -75,11 +75,14 @@ def links(model: Module) -> Iterator[tuple[Module, Module]]:
 
 
 class Walk:
-    def __init__(self, model: Module) -> None:
-        self.model, self.recording = model, Recording()
-        self.links = list(links(model))
+    def __init__(self, model: Module, recording: Recording) -> None:
+        self.model, self.recording = model, recording
         self.lowered: list[Module] = []
         self.outputs: dict[int, Any] = {}  # the latest of each module, by its id
+
+    @functools.cached_property
+    def links(self) -> list[tuple[Module, Module]]:
+        return list(links(self.model))
 
     def visit(self, module: Module, path: str, input: Any) -> Any:
         outer, self.recording.path = self.recording.path, path
@@ -95,7 +98,8 @@ class Walk:
         return output
 
     def layer(self, module: Module, rule: Rule, input: Any) -> Any:
-        output = module.updateOutput(arrays(input))
+        with self.recording.computing():
+            output = module.updateOutput(arrays(input))
         try:
             results = leaves(rule.function(module, input))
         except ValueError:
@@ -114,6 +118,8 @@ class Walk:
         return mapped(settled, output)
 
     def opaque(self, module: Module, input: Any) -> Any:
+        if self.recording.rehearsed:
+            raise NeedsData
         inside = set(map(id, module.listModules()))
         for holder, held in self.links:
             if (id(holder) in inside) != (id(held) in inside):

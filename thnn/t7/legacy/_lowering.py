@@ -10,7 +10,7 @@ from thnn import nn, ops
 from thnn._tree import is_table
 from thnn.graph._inner import Traced, arrays, batch
 from thnn.nn._inner import MaxPooling, Scope, lowers, rule_of
-from thnn.ops._inner import norm
+from thnn.ops._inner import norm, recurrence
 from thnn.t7.legacy import _cudnn as cudnn
 from thnn.t7.legacy._holders import DeepMask, Inception, LanguageModel, SharpMask
 from thnn.t7.legacy._images import (
@@ -137,21 +137,7 @@ def language_model(m: LanguageModel, x: Traced, scope: Scope) -> Any:
 
 
 @lowers(LSTM, VanillaRNN, unless=lambda m: m.remember_states)
-def recurrence(m: Recurrence, input: Any) -> Any:
-    """Unroll the sequence. A state of None is all zeros."""
+def recurrent_layer(m: Recurrence, input: Any) -> Any:
     *given, sequence = input if is_table(input) else [input]
     cell, hidden = [None, None, *given][-2:]
-    from_input, from_hidden = (part.T.copy() for part in np.split(m.weight, [m.input_dim]))
-    projected = ops.fully_connected(sequence, from_input, m.bias, flatten=False)
-    outputs = []
-    for gates in ops.split(projected, sections=sequence.shape[1], axis=1, squeeze_axis=True):
-        total = gates if hidden is None else gates + ops.fully_connected(hidden, from_hidden)
-        if isinstance(m, LSTM):
-            i, f, o, g = ops.split(total, sections=4, axis=1)
-            written = ops.sigmoid(i) * ops.tanh(g)
-            cell = written if cell is None else ops.sigmoid(f) * cell + written
-            hidden = ops.sigmoid(o) * ops.tanh(cell)
-        else:
-            hidden = ops.tanh(total)
-        outputs.append(hidden)
-    return ops.stack(*outputs, axis=1)
+    return recurrence(sequence, *np.split(m.weight, [m.input_dim]), m.bias, hidden, cell)

@@ -128,6 +128,7 @@ static void visit(const depthwise_plan *plan, range visits, range groups, int64_
     const int strip_axis = plan->strip_axis == NO_AXIS ? AXIS_W : plan->strip_axis;
     const walk *walks = plan->walks, *strip = &walks[strip_axis];
     const int64_t source_group = plan->source_group, target_group = conv->outputs * conv->y.channel;
+    const ramp_vectors ramp = splat_ramp(&conv->ramp);
     stencil s = {
         .segments = segments,
         .source_step = strip->source_step,
@@ -143,6 +144,7 @@ static void visit(const depthwise_plan *plan, range visits, range groups, int64_
         .source_unit = groups_per_unit(plan) * source_group,
         .target_unit = groups_per_unit(plan) * target_group,
         .filters = filters,
+        .ramp = conv->ramp.present ? &ramp : NULL,
     };
     const bool fetches = conv_pixels(conv) * conv->groups > CACHED_PIXELS && source_group != 0 &&
                          conv->inputs == 1 && !joins_stops(plan) && walks[AXIS_H].count > 1;

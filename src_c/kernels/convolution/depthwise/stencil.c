@@ -118,8 +118,11 @@ INLINE void run_stencil(bool correlates, load_kind load, const stencil *restrict
                     add_segment(correlates, load, 1, g, from, s, weights, strip);
             }
         }
-        if (!correlates)
-            store_strip(strip, s, s->target + unit * s->target_unit);
+        if (correlates)
+            continue;
+        if (s->ramp)
+            ramp_up(s->ramp, strip, STRIP);
+        store_strip(strip, s, s->target + unit * s->target_unit);
     }
 }
 
@@ -153,6 +156,8 @@ INLINE void apply_to_units(int units, const stencil *restrict s, const real *fro
             sums[i] = vfma(filters[i * pitch + g->tap],
                            vload_upto(from + g->source + i * LANES, lanes), sums[i]);
     }
+    if (s->ramp)
+        ramp_up(s->ramp, sums, units);
     UNROLL
     for (int i = 0; i < units; i++)
         vstore_upto(to + i * LANES, sums[i], lanes);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "kernels/convolution/depthwise/walk.h"
+#include "kernels/gemm/epilogue.h"
 
 typedef struct {
     const segment *segments;
@@ -17,7 +18,8 @@ typedef struct {
     int64_t inputs, input_step, last_input, taps;
     /* It does all that for several units, which are planes or vectors of channels. */
     int64_t units, source_unit, target_unit;
-    vec *filters; /* [unit][input][tap], and after each unit's, its bias */
+    vec *filters;             /* [unit][input][tap], and after each unit's, its bias */
+    const ramp_vectors *ramp; /* for the results, or NULL */
 } stencil;
 
 /* target = filters * source + bias */

@@ -316,7 +316,7 @@ thnn_status KERNEL(winograd_forward)(const tiling *t, const real *packed)
                       (int64_t)sizeof(real)));
     crew.on_demand = true;
     if (plan.shares_filters) {
-        if (joins_phases(t)) /* the lanes beyond the last phase */
+        if (joins_phases(t) && !packed) /* the lanes beyond the last phase */
             memset(plan.shared, 0, (size_t)all_filters * sizeof(real));
         if (!packed)
             team_run(&crew, filter_items(&plan), share_filters, &plan);

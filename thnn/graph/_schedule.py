@@ -5,9 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from thnn._memory import converted
 from thnn._typing import Array
-from thnn.graph._arena import Arena
 from thnn.graph._form import Graph, Operand, Value
 from thnn.ops._inner import Backward, Result, as_operand
 
@@ -88,37 +86,3 @@ class Schedule:
             for position in expired:
                 registers[position] = None
         return [registers[position] for position in self._outputs]
-
-
-class Runner:
-    """A function from a graph's inputs to its outputs, which are new C-contiguous arrays.
-
-    The first call plans the buffers, and later ones reuse them. Calls that overlap in time each get
-    an arena of their own.
-    """
-
-    def __init__(self, graph: Graph) -> None:
-        self._inputs = list(graph.inputs)
-        self._schedule = Schedule(graph.pruned())
-        self._idle: list[Arena] = []
-
-    def __call__(self, arrays: Sequence[Array]) -> list[Array]:
-        arrays = [conforming(*pair) for pair in zip(self._inputs, arrays, strict=True)]
-        try:
-            arena = self._idle.pop()
-        except IndexError:
-            arena = Arena()
-        results = arena.run(self._compute, arrays)
-        self._idle.append(arena)
-        return results
-
-    def _compute(self, arrays: Sequence[Array]) -> list[Array]:
-        return [converted(output) for output in self._schedule.run(arrays)]
-
-
-def conforming(value: Value, array: Array) -> Array:
-    """Return an input in C order, since its layout decides which steps copy and which view."""
-    if array.shape != value.shape:
-        raise ValueError(f"{value.name} has shape {array.shape}, expected {value.shape}")
-    fits = array.dtype == value.dtype and array.flags.c_contiguous
-    return array if fits else converted(array, value.dtype)

@@ -1,0 +1,92 @@
+/** @family Frozen models
+ * The steps of the plans that `nn.freeze` makes. They check their arguments like any routine, but
+ * are not part of the API.
+ */
+#pragma once
+
+#include "thnn/core.h"
+
+/** @module Copy
+ * `output = input`, unless they are the same elements.
+ * @param input, output of one shape
+ */
+THNN_API thnn_status thnn_private_Copy_updateOutput(thnn_in input, thnn_out output);
+
+/** @module Arithmetic
+ * `output = a + b`, `a - b`, `a * b` or `a / b`.
+ * @param a, b, output of one shape
+ * @param operation 0 to 3, in that order
+ */
+THNN_API thnn_status thnn_private_Arithmetic_updateOutput(thnn_in a, thnn_in b, thnn_out output,
+                                                          int64_t operation);
+
+/** @module Layer
+ * `PackedConvolution`, which may also be transposed or go without a packing, and takes any
+ * activation.
+ * @param input `(N, in, *sizes)`
+ * @param output, residual `(N, out, *output_sizes)`. These sizes settle the padding at the ends
+ * @param weight as for `Convolution`, or `(in, out // groups, *kernel)` if `transposed`
+ * @param bias `(out,)`
+ * @param packed a vector
+ * @param activation `[negval, min_val, max_val, formula, *its three settings]`, where the formula
+ *     is a place in `FORMULAS`
+ * @param stride, padding, dilation, groups as for `Convolution`
+ * @param transposed whether it is the adjoint
+ */
+/** Like `PackedConvolution_pack`.
+ * @param input, output only their shapes are read
+ */
+THNN_API thnn_status thnn_private_Layer_pack(thnn_in input, thnn_in output, thnn_out packed,
+                                             thnn_in weight, thnn_per_axis stride,
+                                             thnn_per_axis padding, thnn_per_axis dilation,
+                                             int64_t groups, bool transposed);
+THNN_API thnn_status thnn_private_Layer_updateOutput(
+    thnn_in input, thnn_inout output, thnn_in weight, THNN_OPTIONAL thnn_in packed,
+    THNN_OPTIONAL thnn_in bias, THNN_OPTIONAL thnn_in residual, THNN_OPTIONAL thnn_in activation,
+    thnn_per_axis stride, thnn_per_axis padding, thnn_per_axis dilation, int64_t groups,
+    bool transposed);
+
+/** @module InvertedResidual
+ * Three layers on images: a pointwise one, which may be absent, a depthwise one, and a pointwise
+ * one, which adds the residual.
+ * @param input `(N, in, H, W)`
+ * @param output, residual `(N, out, oH, oW)`
+ * @param expansion, projection packings from `Layer_pack`
+ * @param filters `(wide, 1, kH, kW)`, of at most 1,024 taps
+ * @param expansion_bias, filter_bias, projection_bias as for `Layer`
+ * @param expansion_activation, filter_activation, projection_activation as for `Layer`
+ * @param stride, padding, dilation of the depthwise layer
+ */
+THNN_API thnn_status thnn_private_InvertedResidual_updateOutput(
+    thnn_in input, thnn_inout output, THNN_OPTIONAL thnn_in residual,
+    THNN_OPTIONAL thnn_in expansion, THNN_OPTIONAL thnn_in expansion_bias,
+    THNN_OPTIONAL thnn_in expansion_activation, thnn_in filters, THNN_OPTIONAL thnn_in filter_bias,
+    THNN_OPTIONAL thnn_in filter_activation, thnn_in projection,
+    THNN_OPTIONAL thnn_in projection_bias, THNN_OPTIONAL thnn_in projection_activation,
+    thnn_per_axis stride, thnn_per_axis padding, thnn_per_axis dilation);
+
+/** @module Recurrence
+ * At each step `gates + h @ weight` goes through a cell, which gives the next `h`. With one gate
+ * that is tanh, and with four an LSTM's `[i, f, o, g]`.
+ * @param weight `(H, G * H)`
+ * @param packed a vector
+ * @param gates `(N, T, G * H)`
+ * @param hidden, cell `(N, H)`, the initial states; 0 if absent
+ * @param output `(N, T, H)`
+ */
+/** Packs the recurrent weights. */
+THNN_API thnn_status thnn_private_Recurrence_pack(thnn_in weight, thnn_out packed);
+/** @param weight only its shape is read */
+THNN_API thnn_status thnn_private_Recurrence_updateOutput(thnn_in gates, thnn_out output,
+                                                          thnn_in weight, thnn_in packed,
+                                                          THNN_OPTIONAL thnn_in hidden,
+                                                          THNN_OPTIONAL thnn_in cell);
+
+/** @module LocalResponse
+ * `output = input / (k + alpha * mean(input**2)) ** beta`, as in `ops.lrn`.
+ * @param input, output `(..., C)`
+ * @param size, alpha, beta, k as there
+ */
+THNN_API thnn_status thnn_private_LocalResponse_updateOutput(thnn_in input, thnn_out output,
+                                                             int64_t size, double alpha,
+                                                             double beta, double k);
