@@ -87,6 +87,22 @@ static void blend_many(batch *b, const real *from, tap_list rows, tap_list colum
     KERNEL(settle_sum)(&sum);
 }
 
+/* For channels that fit in one vector, and so need no batches. */
+INLINE vec blend_narrow(const real *from, tap_list rows, tap_list columns, int64_t channels)
+{
+    vec total = vzero(), partial = vzero();
+    for (const blend_tap *row = rows.first; row < rows.end; row++) {
+        vec sum = vzero();
+        for (const blend_tap *column = columns.first; column < columns.end; column++)
+            sum = vfma(vsplat(row->weight * column->weight),
+                       vload_upto(from + row->position + column->position, channels), sum);
+        partial += sum;
+        if ((row - rows.first) % SUMS_PER_CARRY == SUMS_PER_CARRY - 1)
+            carry_over(&total, &partial);
+    }
+    return total + partial;
+}
+
 INLINE void blend_pixel(const real *from, tap_list rows, tap_list columns, real *to,
                         int64_t channels, int64_t room, real *carried)
 {
@@ -96,6 +112,12 @@ INLINE void blend_pixel(const real *from, tap_list rows, tap_list columns, real 
         from += rows.first->position + columns.first->position;
         for (int64_t i = 0; i < channels; i += LANES)
             vstore_upto(to + i, vload_upto(from + i, channels - i), room - i);
+        return;
+    }
+    if (channels <= LANES &&
+        (taps == 0 || (taps > BATCH && columns.end - columns.first <= LONGEST_CHAIN))) {
+        const vec sum = blend_narrow(from, rows, columns, channels);
+        vstore_upto(to, taps ? sum / divisor : sum, room);
         return;
     }
     batch b;

@@ -99,10 +99,14 @@ static inline int64_t gather_short_runs(real *buffer, cursor *at, const real *da
 {
     const int64_t length = cursor_run(at), runs = min64(cursor_runs(at), left / length),
                   step = cursor_run_step(at);
-    for (int64_t i = 0; i < length; i++) {
-        const real *from = data + at->offset + i * cursor_step(at);
+    const real *first = data + at->offset;
+    if (cursor_step(at) == 0) {
         for (int64_t run = 0; run < runs; run++)
-            buffer[run * length + i] = from[run * step];
+            gather_run(buffer + run * length, first + run * step, 0, length);
+    } else {
+        for (int64_t i = 0; i < length; i++)
+            for (int64_t run = 0; run < runs; run++)
+                buffer[run * length + i] = first[i * cursor_step(at) + run * step];
     }
     cursor_advance_runs(at, runs);
     return runs * length;
@@ -117,7 +121,7 @@ static inline void read_block(map_block *block, int i, cursor *at, real *data, r
         for (int64_t left = block->rows * block->length, run; left > 0;
              left -= run, buffer += run) {
             run = min64(left, cursor_run(at));
-            if (run < LANES && cursor_runs(at) > 1 && left >= 2 * run) {
+            if ((run < LANES || cursor_step(at) == 0) && cursor_runs(at) > 1 && left >= 2 * run) {
                 run = gather_short_runs(buffer, at, data, left);
                 continue;
             }

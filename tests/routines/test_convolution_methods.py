@@ -72,6 +72,8 @@ def test_winograd(data, method, inputs, outputs):
 
 
 LARGE = {
+    "few outputs as phases": ("3x3", 2, 19, 2, 2, [Axis(37, 9, 1, 4), Axis(22, 6, 1, 7)]),
+    "few inputs as phases": ("1x2", 1, 1, 35, 1, [Axis(9, 3), Axis(70, 5, 1, 1)]),
     "few tiles and many filters": ("3x3", 2, 150, 135, 1, [Axis(7, 3, 1, 1)] * 2),
     "many tiles": ("3x3", 5, 20, 70, 1, [Axis(45, 3, 1, 1)] * 2),
     "deep inputs": ("3x3", 3, 530, 9, 1, [Axis(13, 3)] * 2),

@@ -21,7 +21,7 @@ static cost cost_of(const convolution *conv, conv_pass pass, conv_method method)
     case BY_SCATTER:
         return pass == PASS_GRAD_INPUT ? KERNEL(scatter_cost)(conv) : UNABLE;
     default:
-        if (!KERNEL(plan_tiling)(&t, conv, pass == PASS_GRAD_INPUT, method))
+        if (!KERNEL(plan_tiling)(&t, conv, pass, method))
             return UNABLE;
         return pass == PASS_GRAD_WEIGHT ? KERNEL(winograd_weight_cost)(&t)
                                         : KERNEL(winograd_forward_cost)(&t, false);
@@ -90,7 +90,7 @@ thnn_status KERNEL(convolve)(const convolution *given, conv_pass pass, double sc
     case BY_SCATTER:
         return KERNEL(scatter_backward_data)(conv);
     default:
-        KERNEL(plan_tiling)(&t, conv, pass == PASS_GRAD_INPUT, method);
+        KERNEL(plan_tiling)(&t, conv, pass, method);
         return pass == PASS_GRAD_WEIGHT ? KERNEL(winograd_backward_weight)(&t, scale)
                                         : KERNEL(winograd_forward)(&t, NULL);
     }

@@ -41,7 +41,7 @@ static thnn_status run_pointwise(convolution conv, int64_t rows, images x, image
     conv.axis[AXIS_H].in = conv.axis[AXIS_H].out = rows;
     conv.x = x;
     conv.y = y;
-    return KERNEL(convolve_packed)(&conv, false, packed, elements);
+    return KERNEL(convolve_packed)(&conv, PASS_OUTPUT, packed, elements);
 }
 
 /* Makes `wide` hold the rows `wanted`. It holds the rows `held`, which start no later. */

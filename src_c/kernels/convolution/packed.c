@@ -11,16 +11,16 @@
  * the waiting for them and the arithmetic overlap. */
 static double with_streaming(double cycles, int64_t elements)
 {
-    enum { BYTES_PER_CYCLE = 4 };
+    enum { BYTES_PER_CYCLE = 5 };
     const double waiting = (double)elements * sizeof(real) / BYTES_PER_CYCLE;
     return fmax(cycles, waiting) + fmin(cycles, waiting) / 3;
 }
 
 /* The remainder by CONV_METHODS is the method, so that no two have the same length. */
-static int64_t packing_length(const convolution *conv, bool adjoint, conv_method method)
+static int64_t packing_length(const convolution *conv, conv_pass pass, conv_method method)
 {
     tiling t;
-    if (!KERNEL(plan_tiling)(&t, conv, adjoint, method))
+    if (!KERNEL(plan_tiling)(&t, conv, pass, method))
         return 0;
     return round_up(KERNEL(winograd_packed_elements)(&t), CONV_METHODS) + method;
 }
@@ -33,7 +33,7 @@ static convolution as_channels_last(const convolution *given)
     return conv;
 }
 
-static conv_method cheapest_tiling(const convolution *given, bool adjoint, bool packs_points,
+static conv_method cheapest_tiling(const convolution *given, conv_pass pass, bool packs_points,
                                    double *least)
 {
     const convolution conv = as_channels_last(given);
@@ -42,7 +42,7 @@ static conv_method cheapest_tiling(const convolution *given, bool adjoint, bool 
     const uint32_t allowed = allowed_conv_methods;
     for (conv_method method = BY_TILES; method < CONV_METHODS; method++) {
         tiling t;
-        if (!(allowed >> method & 1) || !KERNEL(plan_tiling)(&t, &conv, adjoint, method))
+        if (!(allowed >> method & 1) || !KERNEL(plan_tiling)(&t, &conv, pass, method))
             continue;
         /* A transform's points may be packed, or else be computed in each call. */
         for (int ready = method == BY_TILES; ready <= (packs_points || method == BY_TILES);
@@ -50,8 +50,8 @@ static conv_method cheapest_tiling(const convolution *given, bool adjoint, bool 
             const conv_method packing = ready ? method : BY_TILES;
             const double cycles =
                 with_streaming(cycles_of(KERNEL(winograd_forward_cost)(&t, ready)),
-                               packing_length(&conv, adjoint, packing));
-            if (cycles < *least && (ready || !adjoint)) {
+                               packing_length(&conv, pass, packing));
+            if (cycles < *least && (ready || pass == PASS_OUTPUT)) {
                 *least = cycles;
                 best = packs_points ? packing : method;
             }
@@ -60,51 +60,51 @@ static conv_method cheapest_tiling(const convolution *given, bool adjoint, bool 
     return best;
 }
 
-int64_t KERNEL(choose_packing)(const convolution *conv, bool adjoint, conv_method *method)
+int64_t KERNEL(choose_packing)(const convolution *conv, conv_pass pass, conv_method *method)
 {
     if (conv_pixels(conv) == 0)
         return 0;
     double cycles;
-    *method = cheapest_tiling(conv, adjoint, true, &cycles);
+    *method = cheapest_tiling(conv, pass, true, &cycles);
     const convolution last = as_channels_last(conv);
-    const conv_pass pass = adjoint ? PASS_GRAD_INPUT : PASS_OUTPUT;
-    if (!adjoint && cycles_of(KERNEL(windows_cost)(&last)) < cycles) {
+    if (pass == PASS_OUTPUT && cycles_of(KERNEL(windows_cost)(&last)) < cycles) {
         cycles = cycles_of(KERNEL(windows_cost)(&last));
         *method = BY_TILES;
     }
     /* Few outputs leave lanes idle, and other methods may then do better even without a packing. */
-    if (2 * (adjoint ? conv->inputs : conv->outputs) <= (conv_taps(conv) > 1 ? 3 : 1) * LANES &&
+    if (2 * (pass == PASS_OUTPUT ? conv->outputs : conv->inputs) <=
+            (conv_taps(conv) > 1 ? 3 : 1) * LANES &&
         allowed_conv_methods >> BY_PATCHES & 1 &&
         cycles > fmin(cycles_of(KERNEL(direct_cost)(&last, pass)),
                       cycles_of(KERNEL(depthwise_cost)(&last, pass))))
         return 0;
-    return packing_length(conv, adjoint, *method);
+    return packing_length(conv, pass, *method);
 }
 
-bool KERNEL(packing_fits)(const convolution *conv, bool adjoint, int64_t elements)
+bool KERNEL(packing_fits)(const convolution *conv, conv_pass pass, int64_t elements)
 {
     const conv_method method = elements % CONV_METHODS;
-    return method >= BY_TILES && elements == packing_length(conv, adjoint, method);
+    return method >= BY_TILES && elements == packing_length(conv, pass, method);
 }
 
-thnn_status KERNEL(conv_pack)(const convolution *conv, bool adjoint, conv_method method,
+thnn_status KERNEL(conv_pack)(const convolution *conv, conv_pass pass, conv_method method,
                               void *packed)
 {
     tiling t;
-    KERNEL(plan_tiling)(&t, conv, adjoint, method);
-    memset(packed, 0, (size_t)packing_length(conv, adjoint, method) * sizeof(real)); /* the gaps */
+    KERNEL(plan_tiling)(&t, conv, pass, method);
+    memset(packed, 0, (size_t)packing_length(conv, pass, method) * sizeof(real)); /* the gaps */
     return KERNEL(winograd_pack)(&t, packed);
 }
 
-thnn_status KERNEL(convolve_packed)(const convolution *given, bool adjoint, const void *packed,
+thnn_status KERNEL(convolve_packed)(const convolution *given, conv_pass pass, const void *packed,
                                     int64_t elements)
 {
     if (conv_pixels(given) == 0)
         return THNN_OK;
     tiling t;
     const conv_method method = latest_conv_method = elements % CONV_METHODS;
-    KERNEL(plan_tiling)(&t, given, adjoint, method);
-    if (method != BY_TILES || adjoint)
+    KERNEL(plan_tiling)(&t, given, pass, method);
+    if (method != BY_TILES || pass == PASS_GRAD_INPUT)
         return KERNEL(winograd_forward)(&t, packed);
 
     const filter_layout l = lay_out_all_filters(&t);
@@ -120,12 +120,12 @@ thnn_status KERNEL(convolve_packed)(const convolution *given, bool adjoint, cons
         return KERNEL(product_pass)(&conv, PASS_OUTPUT, 1);
     }
     double cycles;
-    const conv_method best = latest_conv_method = cheapest_tiling(&conv, false, false, &cycles);
+    const conv_method best = latest_conv_method = cheapest_tiling(&conv, pass, false, &cycles);
     if (cycles_of(KERNEL(windows_cost)(&conv)) < cycles) {
         latest_conv_method = BY_PATCHES;
         return KERNEL(windows_forward)(&conv);
     }
-    KERNEL(plan_tiling)(&t, &conv, false, best);
+    KERNEL(plan_tiling)(&t, &conv, pass, best);
     return KERNEL(winograd_forward)(&t, best == BY_TILES ? packed : NULL);
 }
 

@@ -20,7 +20,7 @@ static thnn_status check_stage(call *c, convolution *conv, thnn_in packed, thnn_
 {
     CHECK_SHAPE(bias, SHAPE(conv->groups * conv->outputs));
     TRY(check_rank(c, packed, 1, 1));
-    if (packed && !DISPATCH(packing_fits, c->dtype)(conv, false, packed->size[0]))
+    if (packed && !DISPATCH(packing_fits, c->dtype)(conv, PASS_OUTPUT, packed->size[0]))
         return FAIL(VALUE, "%s is no packing for these shapes", name_of(packed));
     return read_activation(c, &conv->ramp, activation);
 }

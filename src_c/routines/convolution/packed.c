@@ -17,6 +17,11 @@ typedef struct {
     ramp ramp;
 } fixed_layer;
 
+static conv_pass pass_of(const fixed_layer *f)
+{
+    return f->spec.transposed ? PASS_GRAD_INPUT : PASS_OUTPUT;
+}
+
 /* `sized` is an output whose sizes stand for those that the settings would give, or NULL. */
 static thnn_status plan_fixed(call *c, fixed_layer *f, thnn_in input, thnn_in weight, thnn_in sized)
 {
@@ -33,17 +38,16 @@ static thnn_status plan_fixed(call *c, fixed_layer *f, thnn_in input, thnn_in we
 
 static thnn_status pack(call *c, const fixed_layer *f, thnn_out packed)
 {
-    const bool adjoint = f->spec.transposed;
     convolution conv = convolution_of(&f->layer, f->weight);
     conv_method method;
-    const int64_t elements = DISPATCH(choose_packing, c->dtype)(&conv, adjoint, &method);
+    const int64_t elements = DISPATCH(choose_packing, c->dtype)(&conv, pass_of(f), &method);
     WRITES(packed, SHAPE(elements), DENSE);
     TRY(call_start(c));
 
     conv = convolution_of(&f->layer, f->weight);
-    return call_finish(c, elements
-                              ? DISPATCH(conv_pack, c->dtype)(&conv, adjoint, method, packed->data)
-                              : THNN_OK);
+    return call_finish(
+        c, elements ? DISPATCH(conv_pack, c->dtype)(&conv, pass_of(f), method, packed->data)
+                    : THNN_OK);
 }
 
 static thnn_status check_terms(call *c, fixed_layer *f, thnn_in packed, thnn_in bias,
@@ -59,7 +63,7 @@ static thnn_status check_terms(call *c, fixed_layer *f, thnn_in packed, thnn_in 
     f->bias = bias;
     f->residual = residual;
     const convolution conv = convolution_of(&f->layer, f->weight);
-    if (packed && !DISPATCH(packing_fits, c->dtype)(&conv, f->spec.transposed, packed->size[0]))
+    if (packed && !DISPATCH(packing_fits, c->dtype)(&conv, pass_of(f), packed->size[0]))
         return FAIL(VALUE,
                     "packed has shape %s, which is no packing of a weight of shape %s for these "
                     "settings",
@@ -93,7 +97,7 @@ static thnn_status forward(call *c, const fixed_layer *f)
         conv.ramp = f->ramp;
         if (f->residual)
             conv.residual = images_of(g, f->residual);
-        return DISPATCH(convolve_packed, c->dtype)(&conv, adjoint, f->packed->data,
+        return DISPATCH(convolve_packed, c->dtype)(&conv, pass_of(f), f->packed->data,
                                                    f->packed->size[0]);
     }
     ramp rest = f->ramp;
@@ -101,7 +105,7 @@ static thnn_status forward(call *c, const fixed_layer *f)
         conv.ramp = rest;
         rest.present = false;
     }
-    TRY(DISPATCH(convolve, c->dtype)(&conv, adjoint ? PASS_GRAD_INPUT : PASS_OUTPUT, 1));
+    TRY(DISPATCH(convolve, c->dtype)(&conv, pass_of(f), 1));
     finish_apart(c, f->output, f->residual, &rest);
     return THNN_OK;
 }

@@ -9,7 +9,18 @@ static const int TAPS[CONV_METHODS - BY_TILES][SPATIAL_AXES] = {
     {1, 1, 4}, {1, 1, 5}, {1, 2, 1}, {1, 3, 1}, {1, 4, 1}, {1, 5, 1},
 };
 
-static axis_tiling tile_axis(const conv_axis *axis, bool adjoint, int taps)
+/* How many neighbouring results act as the phases of one position. */
+static int64_t results_together(const convolution *conv, conv_pass pass, int axis, int taps)
+{
+    enum { TOGETHER = 4, SHORTEST_FILTER = 5 };
+    const conv_axis *a = &conv->axis[axis];
+    const int64_t outputs = pass == PASS_GRAD_INPUT ? conv->inputs : conv->outputs;
+    const bool thin = outputs <= min64(LANES / 2, 4) && pass != PASS_GRAD_WEIGHT;
+    const bool dense = a->stride == 1 && a->dilation == 1 && a->kernel >= SHORTEST_FILTER;
+    return thin && dense && taps > 1 ? TOGETHER : 1;
+}
+
+static axis_tiling tile_axis(const conv_axis *axis, bool adjoint, int taps, int64_t together)
 {
     axis_tiling a = {
         .taps = taps,
@@ -22,6 +33,7 @@ static axis_tiling tile_axis(const conv_axis *axis, bool adjoint, int taps)
         .reach = axis->kernel,
         .kernel = axis->kernel,
         .tap_step = 1,
+        .phase_step = 1,
     };
     a.spacing = taps > 1 ? a.dilation : 1;
     int64_t positions = axis->out;
@@ -35,6 +47,12 @@ static axis_tiling tile_axis(const conv_axis *axis, bool adjoint, int taps)
         a.first_tap = (a.reach - 1) * axis->stride;
         a.tap_step = -axis->stride;
         positions = ceil_div(axis->in - a.origin, axis->stride);
+    }
+    if (together > 1) {
+        a.phases = a.advance = together;
+        a.phase_step = -a.tap_step;
+        a.reach += together - 1;
+        positions = ceil_div(positions, together);
     }
     int64_t parts = a.reach, blocks = positions;
     const int64_t spare_taps = next_digit(&parts, a.advance * taps);
@@ -52,8 +70,9 @@ static bool is_able(const conv_axis *axis, bool adjoint, int taps)
     return !both && (taps - 1) * axis->stride < axis->kernel;
 }
 
-bool KERNEL(plan_tiling)(tiling *t, const convolution *conv, bool adjoint, conv_method method)
+bool KERNEL(plan_tiling)(tiling *t, const convolution *conv, conv_pass pass, conv_method method)
 {
+    const bool adjoint = pass == PASS_GRAD_INPUT;
     const int *taps = TAPS[method - BY_TILES];
     for (int i = 0; i < SPATIAL_AXES; i++)
         if (!is_able(&conv->axis[i], adjoint, taps[i]))
@@ -64,7 +83,8 @@ bool KERNEL(plan_tiling)(tiling *t, const convolution *conv, bool adjoint, conv_
     t->points = t->pieces = t->phases = 1;
     for (int i = 0; i < SPATIAL_AXES; i++) {
         const axis_tiling *a = &t->axis[i];
-        t->axis[i] = tile_axis(&conv->axis[i], adjoint, taps[i]);
+        t->axis[i] =
+            tile_axis(&conv->axis[i], adjoint, taps[i], results_together(conv, pass, i, taps[i]));
         t->points *= a->points;
         t->pieces *= a->pieces;
         t->phases = capped_product(t->phases, a->phases);

@@ -4,7 +4,8 @@
  * A filter is a sum of dense pieces of r taps: one for each phase of its stride, and more if it is
  * long. Pieces act as further input channels. In a data gradient the phases are those of the
  * result, and act as further output channels. With a dilation, a tile's positions lie that far
- * apart.
+ * apart. Where few outputs would leave most lanes idle, neighbouring results act as such phases of
+ * a longer filter with a stride.
  *
  * An axis may also be left as it is, which is F(1, 1): each tap is then a piece. Time always is. */
 #pragma once
@@ -14,14 +15,15 @@
 #include "kernels/convolution/winograd/formulas.h"
 
 /* Position j reads source j * advance + start + lead * dilation, for each lead below `reach`. In
- * phase f it writes target j * phases + origin + f, by tap first_tap + lead * tap_step + f. */
+ * phase f it writes target j * phases + origin + f, by tap
+ * first_tap + lead * tap_step + f * phase_step. */
 typedef struct {
     int64_t taps, tile, points; /* r, m, and m + r - 1 */
     int64_t pieces, phases, tiles;
     int64_t spacing; /* between the positions of a tile */
     int64_t advance, start, dilation, reach;
     int64_t origin;
-    int64_t kernel, first_tap, tap_step;
+    int64_t kernel, first_tap, tap_step, phase_step;
 } axis_tiling;
 
 typedef struct {
@@ -31,7 +33,7 @@ typedef struct {
 } tiling;
 
 /* For BY_TILES or a later method. Returns false if it cannot be done. */
-bool KERNEL(plan_tiling)(tiling *t, const convolution *conv, bool adjoint, conv_method method);
+bool KERNEL(plan_tiling)(tiling *t, const convolution *conv, conv_pass pass, conv_method method);
 
 /* A short piece is padded with zeros, and so is 0 at infinity, or at 0. For each phase and piece,
  * this sets the bits of the other points. */
@@ -61,9 +63,10 @@ typedef struct {
 
 static inline piece_taps taps_of(const axis_tiling *a, int64_t phase, int64_t piece)
 {
-    piece_taps found = {
-        {0, 0}, a->first_tap + lead_of(a, piece) * a->tap_step + phase, a->advance * a->tap_step};
-    if (found.first >= a->kernel) { /* only a data gradient's first tap can be */
+    piece_taps found = {{0, 0},
+                        a->first_tap + lead_of(a, piece) * a->tap_step + phase * a->phase_step,
+                        a->advance * a->tap_step};
+    if (found.first < 0 || found.first >= a->kernel) { /* a phase may start a step early */
         found.inside.first++;
         found.first += found.step;
     }

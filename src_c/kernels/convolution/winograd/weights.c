@@ -163,8 +163,8 @@ static cost cost_of(const weight_plan *plan)
         {filters * (double)(t->points * t->pieces) * transformed_axes(t), 0.9},
         {filters * (double)conv_taps(conv), 29},
         {sources * in.points + targets * out.points, 2.1},
-        {sources * in.cells + targets * out.cells, 8.2},
-        {sources * in.transposed_cells + targets * out.transposed_cells, 7},
+        {(sources * in.cells + targets * out.cells) * MOVING, 8.2},
+        {(sources * in.transposed_cells + targets * out.transposed_cells) * MOVING, 7},
         {sources * in.bands + targets * out.bands, 230},
         {1, 8000},
     }};

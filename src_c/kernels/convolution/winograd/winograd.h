@@ -29,3 +29,6 @@ static inline double transformed_axes(const tiling *t)
 {
     return t->points > POINTS ? 2 : t->points > 1 ? 1 : 0.7;
 }
+
+/* What moving a vector costs, to moving one of AVX2's. The widest take no longer to multiply. */
+#define MOVING (VECTOR_BYTES > 32 ? 1.5 : 1)
