@@ -126,10 +126,6 @@ CASES = {
         "batch statistics": (lambda x: norm(conv(x), training=True, momentum=1), "L batch_norm"),
         "read twice": (reused, "L batch_norm add"),
         "infinite factor": (lambda x: conv(x) * np.inf, "L multiply"),
-        "wider dtype": (
-            lambda x: conv(ops.astype(x, dtype="f")) * signed(1, 1),
-            "astype L multiply",
-        ),
     },
     (as_layers, folded, fused): {
         "residual block": (block, "L L"),
@@ -256,3 +252,9 @@ def test_weights_that_differ_in_one_element_are_not_confused():
     other = weight.copy()
     other[1] = 1
     assert [memo(w, None, w.sum) for w in (weight, other, weight.copy())] == [0, 1, 0]
+
+
+def test_a_wider_dtype_is_not_folded_away():
+    graph = graph_of(lambda x: conv(x) * signed(1, PLANES, 1, 1), vector(*IMAGES))
+    optimized = Planner().optimized(graph)
+    assert [step.outputs[0].dtype for step in optimized.steps] == [np.float32, np.float64]
