@@ -71,7 +71,7 @@ platform-sse2: build .venv/.has-test build/routine_table.c
 	THNN_EMULATOR='qemu-x86_64 -cpu qemu64 build/run-x86_64' \
 		$(PYTEST) tests/routines/test_recorded.py $(ARGS)
 
-build/routine_table.c: tools/routine_table.py $(wildcard include/thnn/*.h) src_c/routines/frozen.h .venv/.has-pip
+build/routine_table.c: tools/routine_table.py $(wildcard include/thnn/*.h) src_c/routines/steps.h .venv/.has-pip
 	@mkdir -p build
 	$(BIN)/python -m tools.routine_table > $@
 

@@ -13,7 +13,7 @@ Shape = tuple[int, ...]
 Convert = Callable[[np.ndarray], Any]
 """Copies an array into a peer's own tensor, in the layout that the peer is to use."""
 
-THNN, TORCH, CHANNELS_LAST = "thnn", "torch", "channels-last"
+THNN, TORCH, CHANNELS_LAST, INDUCTOR = "thnn", "torch", "channels-last", "torch.compile"
 NUMPY, ONNX_RUNTIME, OPENVINO = "numpy", "onnxruntime", "openvino"
 
 
@@ -41,11 +41,15 @@ class Call:
         self.unread = arrays
         return self
 
-    def run(self) -> list[Any]:
-        """Make the call once, and return its results."""
+    def all_results(self) -> list[Any]:
+        """Make the call once."""
         returned = self.function(*self.args, **self.keywords)
-        results = self.outputs or (returned if isinstance(returned, tuple) else (returned,))
-        return [results[position] for position in self.kept] or list(results)
+        return list(self.outputs or (returned if isinstance(returned, tuple) else (returned,)))
+
+    def run(self) -> list[Any]:
+        """Make the call once, and return the results to compare."""
+        results = self.all_results()
+        return [results[position] for position in self.kept] or results
 
     def traffic(self) -> int:
         """Return the bytes moved if each array is passed over once."""
@@ -121,6 +125,7 @@ class Group:
     peer: str = TORCH  # whose results count as right
     against_fastest: bool = False  # whether the fastest peer on each workload sets its ratio
     floor: float = 0.9  # for each workload's ratio
+    by_default: bool = True
 
 
 @dataclass(frozen=True)

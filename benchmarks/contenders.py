@@ -13,7 +13,17 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from benchmarks.case import CHANNELS_LAST, NUMPY, ONNX_RUNTIME, OPENVINO, THNN, TORCH, Call, Case
+from benchmarks.case import (
+    CHANNELS_LAST,
+    INDUCTOR,
+    NUMPY,
+    ONNX_RUNTIME,
+    OPENVINO,
+    THNN,
+    TORCH,
+    Call,
+    Case,
+)
 
 # Threads that resume together could otherwise wake on one core. NumPy alone would get huge pages.
 COMMON_ENVIRONMENT = {"OMP_PROC_BIND": "spread", "NUMPY_MADVISE_HUGEPAGE": "0"}
@@ -48,7 +58,7 @@ class Thnn:
     def run_cold(self, call: Call) -> list[Any]:
         """Run on a new thread, which has no work space left from earlier calls."""
         with ThreadPoolExecutor(1) as pool:
-            return pool.submit(call.run).result()
+            return pool.submit(call.all_results).result()
 
 
 class Torch:
@@ -82,7 +92,7 @@ class Torch:
         return call
 
     def run_cold(self, call: Call) -> list[Any]:
-        return call.run()
+        return call.all_results()
 
 
 class TorchChannelsLast(Torch):
@@ -110,7 +120,7 @@ class NumPy:
         return case.numpy(step)
 
     def run_cold(self, call: Call) -> list[Any]:
-        return call.run()
+        return call.all_results()
 
 
 class Runtime:
@@ -129,7 +139,7 @@ class Runtime:
             return Call(self.load(path, x, threads), x)
 
     def run_cold(self, call: Call) -> list[Any]:
-        return call.run()
+        return call.all_results()
 
 
 class OnnxRuntime(Runtime):
@@ -181,6 +191,7 @@ CONTENDERS = {
     THNN: Thnn,
     TORCH: Torch,
     CHANNELS_LAST: TorchChannelsLast,
+    INDUCTOR: TorchChannelsLast,
     NUMPY: NumPy,
     ONNX_RUNTIME: OnnxRuntime,
     OPENVINO: OpenVino,

@@ -157,6 +157,7 @@ def perceptron() -> Any:
 class Network(NamedTuple):
     layers: Callable[[], Any]
     sample: Shape
+    result: Shape = (1000,)
 
     def build(self) -> Any:
         """Return the model in float32, with weights that keep activations near unit size."""
@@ -179,8 +180,8 @@ NETWORKS = {
     "ResNet-50": Network(lambda: resnet((3, 4, 6, 3), True), (3, 224, 224)),
     "MobileNetV2": Network(mobilenet, (3, 224, 224)),
     "GoogLeNet": Network(googlenet, (3, 224, 224)),
-    "Style transfer": Network(style_transfer, (3, 256, 256)),
-    "U-Net": Network(unet, (3, 256, 256)),
-    "LSTM": Network(lstm, (50, 128)),
-    "Perceptron": Network(perceptron, (784,)),
+    "Style transfer": Network(style_transfer, (3, 256, 256), (3, 256, 256)),
+    "U-Net": Network(unet, (3, 256, 256), (3, 256, 256)),
+    "LSTM": Network(lstm, (50, 128), (50, 512)),
+    "Perceptron": Network(perceptron, (784,), (10,)),
 }

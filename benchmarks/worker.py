@@ -83,7 +83,7 @@ class Worker:
         results, grown = peak_growth(lambda: self.contender.run_cold(call))
         first = [np.asarray(result) for result in results]
         # A result that moves between calls is one that the call allocates.
-        pairs = zip(first, map(np.asarray, call.run()), strict=True)
+        pairs = zip(first, map(np.asarray, call.all_results()), strict=True)
         allocated = sum(old.nbytes for old, new in pairs if not np.may_share_memory(old, new))
         return max(0, grown - allocated)
 

@@ -250,8 +250,6 @@ def through(backward):
         (grad(lambda x: math.exp(x[0])), TypeError, "lose its gradient"),
         (grad(lambda x: ops.sum([x[0], x[1]])), TypeError, "sum: .*lose its gradient"),
         (grad(lambda x: x ** x[0]), ValueError, "power: .*constant number"),
-        (grad(grad(sum_of_squares)), TypeError, "cannot be nested"),
-        (grad(lambda x: grad(lambda y: x[0] * y)(1.0)), TypeError, "cannot be nested"),
         (lambda x: vjp(ops.exp, "x"), TypeError, "vjp: got str"),
         (lambda x: vjp(ops.exp, x)[1](x[:2]), ValueError, r"\(2,\), expected \(3,\)"),
         (lambda x: vjp(lambda x: [x, x], x)[1]([x]), ValueError, "list or tuple of 2"),

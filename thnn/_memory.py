@@ -90,20 +90,32 @@ def mask(test: np.ufunc, *operands: Any) -> Array:
     return result
 
 
+def repeating(value: Any, shape: Shape, dtype: DType) -> Array:
+    """Return an array that is one number everywhere, and takes no more memory than that."""
+    return np.ndarray(shape, dtype, np.asarray(value).astype(dtype), strides=(0,) * len(shape))
+
+
+def assign(target: Array, source: Array) -> Array:
+    """Copy between arrays of one shape, by a routine where there is one, and return `target`."""
+    floats = target.dtype == source.dtype and source.dtype.char in "fd"
+    if floats and suits_routines(source) and suits_routines(target):
+        private_Copy_updateOutput(source, target)
+    else:
+        target[...] = source
+    return target
+
+
+def full(shape: Shape, value: Any, dtype: DType) -> Array:
+    return assign(empty(shape, dtype), repeating(value, shape, dtype))
+
+
 def zeros(shape: Shape, dtype: DType) -> Array:
-    array = empty(shape, dtype)
-    array.fill(0)
-    return array
+    return full(shape, 0, dtype)
 
 
 def converted(x: Array, dtype: DType | None = None) -> Array:
     """Return a C-contiguous copy, in another dtype if one is given."""
-    array = empty(x.shape, x.dtype if dtype is None else dtype)
-    if array.dtype == x.dtype and x.dtype.char in "fd" and suits_routines(x):
-        private_Copy_updateOutput(x, array)
-    else:
-        array[...] = x
-    return array
+    return assign(empty(x.shape, x.dtype if dtype is None else dtype), x)
 
 
 def suits_routines(x: Array) -> bool:

@@ -18,7 +18,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 INCLUDE = Path(__file__).resolve().parent.parent / "include"
-PRIVATE = INCLUDE.parent / "src_c/routines/frozen.h"
+PRIVATE = INCLUDE.parent / "src_c/routines/steps.h"
 
 COMMENT_OR_PROTOTYPE = re.compile(
     r"/\*\*(?P<comment>.*?)\*/|THNN_API\s+thnn_status\s+thnn_(?P<name>\w+)\((?P<list>.*?)\);", re.S

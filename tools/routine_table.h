@@ -3,7 +3,7 @@
 
 #include <thnn.h>
 
-#include "src_c/routines/frozen.h"
+#include "src_c/routines/steps.h"
 
 enum { MAX_PARAMETERS = 32 };
 

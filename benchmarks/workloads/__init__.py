@@ -2,7 +2,7 @@
 
 import re
 
-from benchmarks.case import ONNX_RUNTIME, Group, Workload, channels_last
+from benchmarks.case import INDUCTOR, ONNX_RUNTIME, TORCH, Group, Workload, channels_last
 from benchmarks.workloads import (
     convolution,
     linear,
@@ -15,7 +15,8 @@ from benchmarks.workloads import (
 )
 
 GROUPS = [
-    Group("networks", "Whole networks", 1.4, networks.CASES, ONNX_RUNTIME, True, floor=1.0),
+    Group("networks", "Frozen networks", 1.4, networks.CASES, ONNX_RUNTIME, True, floor=1.0),
+    Group("compiled", "Compiled training", 1.8, networks.TRAINED, TORCH, True, floor=1.05),
     Group("conv3x3", "3x3 convolution", 2.4, convolution.THREE_BY_THREE),
     Group("conv", "Other convolution", 1.8, convolution.OTHER),
     Group("conv64", "float64 convolution", 2.4, convolution.FLOAT64),
@@ -27,7 +28,16 @@ GROUPS = [
     Group("conv-last", "Other, channels-last", 1.0, channels_last(convolution.OTHER)),
     Group("planes-last", "Planes, channels-last", 1.0, channels_last(planes.CASES)),
     Group("tiny", "Tiny calls", 4.0, tiny.CASES),
-    Group("training", "Training step", 2.4, training.CASES),
+    Group("training", "Plain training step", 2.4, training.CASES),
+    # It takes minutes to compile each network, and a C++ compiler.
+    Group(
+        "inductor",
+        "Beside torch.compile",
+        1.0,
+        networks.BESIDE_INDUCTOR,
+        INDUCTOR,
+        by_default=False,
+    ),
 ]
 WORKLOADS = {
     (workload.group.key, workload.name): workload
@@ -46,7 +56,7 @@ def select(pattern: str, groups: list[str] | None) -> list[Workload]:
     chosen = [
         workload
         for (group, name), workload in WORKLOADS.items()
-        if (not groups or group in groups) and wanted.search(name)
+        if (group in groups if groups else workload.group.by_default) and wanted.search(name)
     ]
     if not chosen:
         raise ValueError(f"no workload matches {pattern!r}; --list shows their names")

@@ -1,12 +1,23 @@
-"""Inference with fixed weights, which every contender may fold and pack beforehand."""
+"""Whole networks. For inference, every contender may fold and pack the weights beforehand."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from benchmarks.case import ONNX_RUNTIME, OPENVINO, THNN, Call, Case, normal
+from benchmarks.case import (
+    CHANNELS_LAST,
+    INDUCTOR,
+    ONNX_RUNTIME,
+    OPENVINO,
+    THNN,
+    TORCH,
+    Call,
+    Case,
+    Convert,
+    normal,
+)
 
 # The models themselves are imported late, since a peer's process should not load thnn early.
 FLOPS_OF_A_SAMPLE = {
@@ -54,4 +65,85 @@ class Frozen(Case):
         return x
 
 
+@dataclass(frozen=True)
+class Trained(Case):
+    """Clear the gradients, forward, and backward to the parameters, but not to the input."""
+
+    kind: str
+    batch: int
+    dtype: str = "float32"
+    contenders: tuple[str, ...] = (THNN, TORCH, CHANNELS_LAST)
+
+    steps = ("step",)
+
+    @property
+    def name(self) -> str:
+        return f"{self.kind}, batch {self.batch},"
+
+    def flops(self) -> int:
+        return 3 * self.batch * FLOPS_OF_A_SAMPLE[self.kind]
+
+    def model_and_data(self) -> tuple[Any, np.ndarray, np.ndarray]:
+        from benchmarks.models import NETWORKS
+
+        network = NETWORKS[self.kind]
+        model, x = (
+            network.build().type(self.dtype),
+            normal((self.batch, *network.sample), 0, self.dtype),
+        )
+        model.training()
+        return model, x, normal((self.batch, *network.result), 1, self.dtype)
+
+    def thnn(self, step: str, thnn: Any) -> Call:
+        plain, x, dy = self.model_and_data()
+        next(m for m in plain.listModules() if m.weight is not None).gradInput = None
+        model, gradients = thnn.nn.compile(plain), plain.parameters()[1]
+
+        def train(x: np.ndarray, dy: np.ndarray) -> tuple[Any, ...]:
+            model.zeroGradParameters()
+            output = model.forward(x)
+            model.backward(x, dy)
+            return output, *gradients
+
+        return self.checked(Call(train, x, dy))
+
+    def torch(self, step: str, torch: Any, tensor: Convert) -> Call:
+        from benchmarks.torch_models import translated
+
+        plain, *data = self.model_and_data()
+        with torch.inference_mode(False):
+            model, arrays = translated(plain).to(getattr(torch, self.dtype)), [*map(tensor, data)]
+            for parameter in (parameters := list(model.parameters())):
+                parameter.data = tensor(parameter.detach().numpy())
+        forward = torch.compile(model) if INDUCTOR in self.contenders else model
+
+        def train(x: Any, dy: Any) -> tuple[Any, ...]:
+            with torch.inference_mode(False):
+                output = forward(x)
+                return output.detach(), *torch.autograd.grad(output, parameters, dy)
+
+        return self.checked(Call(train, *arrays))
+
+    def checked(self, call: Call) -> Call:
+        """In float32 a few units tip across a kink, so the witness vouches for the gradients.
+
+        That of the first weight depends on all others. PyTorch's LSTM has other parameters.
+        """
+        return call.keeping([0, 1] if self.dtype == "float64" and self.kind != "LSTM" else [0])
+
+    def witnesses(self) -> list[Case]:
+        return [replace(self, batch=1, dtype="float64", contenders=())]
+
+
 CASES: list[Case] = [Frozen(kind, batch) for kind in FLOPS_OF_A_SAMPLE for batch in (1, 8)]
+
+BATCHES = dict.fromkeys(FLOPS_OF_A_SAMPLE, 8) | {
+    "Style transfer": 2,
+    "U-Net": 2,
+    "LSTM": 16,
+    "Perceptron": 48,
+}
+TRAINED: list[Case] = [Trained(*pair) for pair in BATCHES.items()]
+BESIDE_INDUCTOR: list[Case] = [
+    Trained(*pair, contenders=(THNN, INDUCTOR)) for pair in BATCHES.items()
+]

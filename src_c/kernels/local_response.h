@@ -5,10 +5,11 @@
 
 /* y = x / (k + alpha * mean(x^2)) ^ beta, over the `size` channels from c - (size - 1) / 2. */
 typedef struct {
-    const void *x;
-    void *y;
-    int64_t pixels, channels, size;
+    int64_t size;
     double alpha, beta, k;
+    int64_t pixels, channels;
+    const void *x, *dy;
+    void *result; /* y, or the gradient of x if there is a dy */
 } local_response;
 
 DECLARE_ENGINE(thnn_status, normalize_locally, const local_response *r);

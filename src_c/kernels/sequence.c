@@ -18,19 +18,28 @@ int64_t KERNEL(sequence_packed_elements)(const sequence *s)
 }
 
 /* [block][gate][panel] */
-void KERNEL(sequence_pack)(const sequence *s, const void *weight, void *packed)
+static void pack_task(const void *context, int64_t begin, int64_t end, UNUSED void *scratch)
 {
-    memset(packed, 0, (size_t)KERNEL(sequence_packed_elements)(s) * sizeof(real));
-    for (int64_t panel = 0; panel < block_count(s) * s->gates; panel++) {
+    const sequence *s = context;
+    for (int64_t panel = begin; panel < end; panel++) {
         const range units = part_of(s->units, TILE_COLUMNS, panel / s->gates);
-        KERNEL(pack_panels)((real *)packed + panel * panel_elements(s),
-                            (const real *)weight + panel % s->gates * s->units + units.first,
+        real *to = (real *)s->packed + panel * panel_elements(s);
+        if (units.count < TILE_COLUMNS)
+            memset(to, 0, (size_t)panel_elements(s) * sizeof(real));
+        KERNEL(pack_panels)(to, (const real *)s->weight + panel % s->gates * s->units + units.first,
                             s->gates * s->units, 1, s->units, units.count);
     }
 }
 
+void KERNEL(sequence_pack)(const sequence *s)
+{
+    parallel_for(block_count(s) * s->gates, (double)panel_elements(s), pack_task, s);
+}
+
 typedef struct {
     sequence s;
+    const real *input, *hidden;
+    real *output;
     int64_t time;
     real *cells; /* [block][sample][unit], so that workers share no cache line */
 } step;
@@ -41,21 +50,27 @@ static void apply_cell(const step *at, const real *sums, int64_t sample, int64_t
     const sequence *s = &at->s;
     const range units = part_of(s->units, TILE_COLUMNS, block);
     const int64_t row = sample * s->steps + at->time;
-    const real *input = (const real *)s->input + row * s->gates * s->units + units.first;
-    real *output = (real *)s->output + row * s->units + units.first;
     real *cells = at->cells + (block * s->samples + sample) * TILE_COLUMNS;
     for (int64_t i = 0; i < units.count; i += LANES) {
-        const int64_t left = units.count - i;
-#define GATE(g) (vload(sums + g * TILE_COLUMNS + i) + vload_upto(input + g * s->units + i, left))
+        const int64_t left = units.count - i, unit = row * s->units + units.first + i;
+        const int64_t gate = row * s->gates * s->units + units.first + i;
+        vec gates[4] = {0};
+        for (int g = 0; g < s->gates; g++) {
+            const vec sum = vload(sums + g * TILE_COLUMNS + i) +
+                            vload_upto(at->input + gate + g * s->units, left);
+            gates[g] = g == s->gates - 1 ? vtanh(sum) : vsigmoid(sum);
+            if (s->activations)
+                vstore_upto((real *)s->activations + gate + g * s->units, gates[g], left);
+        }
         if (s->gates == 1) {
-            vstore_upto(output + i, vtanh(GATE(0)), left);
+            vstore_upto(at->output + unit, gates[0], left);
             continue;
         }
-        const vec cell =
-            vfma(vsigmoid(GATE(1)), vload(cells + i), vsigmoid(GATE(0)) * vtanh(GATE(3)));
+        const vec cell = vfma(gates[1], vload(cells + i), gates[0] * gates[3]);
         vstore(cells + i, cell);
-        vstore_upto(output + i, vsigmoid(GATE(2)) * vtanh(cell), left);
-#undef GATE
+        vstore_upto(at->output + unit, gates[2] * vtanh(cell), left);
+        if (s->cells)
+            vstore_upto((real *)s->cells + unit, cell, left);
     }
 }
 
@@ -64,7 +79,7 @@ static void step_task(const void *context, int64_t begin, int64_t end, UNUSED vo
 {
     const step *at = context;
     const sequence *s = &at->s;
-    const real *hidden = at->time ? (real *)s->output + (at->time - 1) * s->units : s->hidden;
+    const real *hidden = at->time ? at->output + (at->time - 1) * s->units : at->hidden;
     const int64_t direction = at->time % 2 ? -1 : 1, block_elements = s->gates * panel_elements(s);
     _Alignas(CACHE_LINE) real sums[ROWS][4 * TILE_COLUMNS];
     block_product p = {
@@ -93,10 +108,17 @@ static void step_task(const void *context, int64_t begin, int64_t end, UNUSED vo
     }
 }
 
-thnn_status KERNEL(sequence_forward)(const sequence *s)
+thnn_status KERNEL(sequence_forward)(const sequence *s, const void *input, const void *hidden,
+                                     void *output)
 {
     SCRATCH_SCOPE;
-    step at = {*s, 0, NULL};
+    step at = {*s, input, hidden, output, 0, NULL};
+    if (!s->packed) {
+        real *packed;
+        TAKE_SCRATCH(packed, KERNEL(sequence_packed_elements)(s));
+        at.s.packed = packed;
+        KERNEL(sequence_pack)(&at.s);
+    }
     const int64_t blocks = block_count(s), cells = s->samples * TILE_COLUMNS;
     TAKE_SCRATCH(at.cells, blocks * cells);
     memset(at.cells, 0, (size_t)(blocks * cells) * sizeof(real));

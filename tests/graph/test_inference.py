@@ -9,6 +9,7 @@ from thnn.graph._inference import Planner
 from thnn.graph._kernels import layer
 from thnn.graph._passes._blocks import in_blocks
 from thnn.graph._passes._constants import precomputed
+from thnn.graph._passes._expansion import expanded
 from thnn.graph._passes._folding import folded
 from thnn.graph._passes._fusion import FORMULAS, fused
 from thnn.graph._passes._joins import activated_early
@@ -152,13 +153,13 @@ CASES = {
         "a chain": (lambda x: inverted(inverted(x)), "inverted_residual inverted_residual"),
         "no projection": (lambda x: conv(depthwise(conv(x, 1, 1))), "L L L"),
     },
-    (native,): {
+    (expanded, native): {
         "maxima": (lambda x: pooled(x, 0, pooling_convention="full"), "maxima"),
         "averages": (lambda x: pooled(x, pool_type="avg"), "SpatialAveragePooling"),
-        "wide padding": (lambda x: pooled(x, (2, 0)), "pooling"),
+        "wide padding": (lambda x: pooled(x, (2, 0)), "SpatialReplicationPadding maxima"),
         "gate": (lambda x: x * ops.mean(x, axis=(2, 3), keepdims=True), "plane_means arithmetic"),
-        "view": (lambda x: x[1, ::-2, None], "part_of"),
-        "picks": (lambda x: x[[1, 0]], "index"),
+        "view": (lambda x: x[1, ::-2, None], "part"),
+        "picks": (lambda x: x[[1, 0]], "gathered"),
     },
 }
 

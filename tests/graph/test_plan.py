@@ -72,7 +72,7 @@ def test_a_planned_call_allocates_only_its_result(build):
 
 
 def test_a_view_keeps_its_buffer(build):
-    flipped = Op(lambda x: (converted(x).T, None), None)
+    flipped = Op(lambda x: converted(x).T, None)
     early = build(ops.transpose, build(ops.exp, build.x))
     middle = build(flipped, build.chain(build.x, 2))
     late = build.chain(build.x, 3)
@@ -94,7 +94,7 @@ def test_what_an_opaque_step_keeps_is_left_alone(build, first_kept):
     def hoard(x):
         if next(calls) >= first_kept:
             kept.append((x[1:], x[1:].copy()))
-        return x * 2, None
+        return x * 2
 
     assert_eager(build.graph(build.chain(build(Op(hoard, None), build.chain(build.x, 2)), 2)))
     assert len(kept) == 8 - first_kept
@@ -109,7 +109,7 @@ def test_a_step_may_allocate_differently_each_time(build):
         call = next(calls)
         for _ in range(call // 2 % 3):
             empty((call // 4 + 1, 96), x.dtype).fill(np.nan)
-        return (x if call // 3 % 2 else converted(x)), None
+        return x if call // 3 % 2 else converted(x)
 
     y = build(Op(fickle, None), build.chain(build.x, 1))
     assert_eager(build.graph(build(ops.add, y, build.chain(y, 2))), seeds=range(24))
@@ -118,7 +118,7 @@ def test_a_step_may_allocate_differently_each_time(build):
 def test_a_plan_may_run_inside_another(build):
     other = Builder()
     inner = Plan(other.graph(other.chain(other.x, 2)))
-    y = build(Op(lambda x: (inner([x])[0], None), None), build.chain(build.x, 2))
+    y = build(Op(lambda x: inner([x])[0], None), build.chain(build.x, 2))
     assert_eager(build.graph(build.chain(y, 2)))
 
 
@@ -127,7 +127,7 @@ def test_threads_run_at_once(build):
 
     def meet(x):
         barrier.wait()
-        return x, None
+        return x
 
     first = build.chain(build.x, 2)
     alone = Graph([build.x], build.steps[:], [first])
@@ -176,7 +176,7 @@ def test_native_steps_are_one_call_into_c(build):
 
 
 def test_a_result_of_another_shape_is_refused(build):
-    graph = build.graph(build(Op(lambda x: (x[0], None), None), build.x))
+    graph = build.graph(build(Op(lambda x: x[0], None), build.x))
     with pytest.raises(ValueError, match="result of v0 depends on the data"):
         Plan(graph)([signed(0, *SHAPE)])
 

@@ -169,7 +169,7 @@ def test_weight_gradients_need_no_memory_of_their_own():
         program = compile(L.fully_connected(L.variable("x"), num_hidden=256), {"x": (1, 256)})
     program.forward(x=np.ones((1, 256)))
     program.backward()
-    assert program._differentiator._backward_arena.size < program.flat_gradients.nbytes / 50
+    assert program._passes._blocks.idle[0].size < program.flat_gradients.nbytes / 50
 
 
 def test_gradients_that_nobody_wants_are_not_computed():
@@ -255,10 +255,10 @@ def test_a_training_step_allocates_no_array(monkeypatch):
 def test_inference_keeps_nothing_for_backward():
     y = L.variable("x")
     for _ in range(20):
-        y = ops.tanh(y)
+        y = ops.tanh(y)  # each overwrites the last, in the memory of the result
     program = compile(y, {"x": 1024})
     program.forward(x=np.ones(1024))
-    assert program._arena.size == 2 * 4096
+    assert (program._passes.forward.size, program._passes.forward.kept_size) == (0, 0)
 
 
 @pytest.mark.parametrize(

@@ -108,7 +108,7 @@ def test_a_profile_has_each_step_s_work_and_method():
     profile = frozen.profile(signed(0, 3, 4), runs=3)
     assert [(t.op, t.shape, t.flops) for t in profile] == [
         ("linear", (3, 6), 2 * 3 * 4 * 6),
-        ("SoftMax", (3, 6), 0),
+        ("soft_max", (3, 6), 0),
         ("exp", (3, 6), 0),
     ]
     assert [t.method for t in profile[1:]] == ["C", "Python"]

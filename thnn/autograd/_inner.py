@@ -1,5 +1,6 @@
-"""What other packages may use of autograd: the tape, and the sweep back over it."""
+"""What other packages may use of autograd: the sweep back over a tape, and foreign gradients."""
 
-from thnn.autograd._trace import Gradients, Slot, Step, accumulate, propagate
+from thnn.autograd._custom import Pullback
+from thnn.autograd._trace import Gradients, accumulate, propagate
 
-__all__ = ["Gradients", "Slot", "Step", "accumulate", "propagate"]
+__all__ = ["Gradients", "Pullback", "accumulate", "propagate"]

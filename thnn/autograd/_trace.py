@@ -2,16 +2,21 @@
 
 A tape is a flat list, and holds only closures and shapes. So there is no recursion however long
 the chain, no cycle to keep arrays alive, and no state that threads could share.
+
+Differentiations nest. The innermost takes an op's call, and makes it again on the values within its
+own, where the next one sees it. So does that one see the ops of the inner backward pass.
 """
 
+import itertools
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from thnn._memory import empty_like, zeros
+from thnn import ops
 from thnn._typing import Array, Shape
-from thnn.ops._inner import Backward, Op, Operators
+from thnn.ops._inner import Backward, Interceptor, Op, Operators, as_stand_ins, cast
 
 
 class Slot:
@@ -23,53 +28,58 @@ class Slot:
         self.shape, self.dtype = shape, dtype
 
 
-Step: TypeAlias = tuple[str, Backward, list[Slot | None], Slot | list[Slot]]
-"""An op's name and backward pass, its traced inputs, and its result or results."""
+Step: TypeAlias = tuple[str, Backward, list[Any], Any]
+"""An op's name and backward pass, the slots of its traced inputs or None, and that of its result.
 
-Gradients: TypeAlias = dict[Slot, Array]
+Several results have a list. Anything with an identity, a shape and a dtype can be a slot.
+"""
+
+Gradients: TypeAlias = dict[Any, Any]
 
 
 class Tape:
+    levels = itertools.count()
+
     def __init__(self) -> None:
         self.steps: list[Step] = []
-        self.recording = True
+        self.level, self.recording = next(self.levels), True
 
 
-def accumulate(gradients: Gradients, slot: Slot, gradient: Any, source: str) -> None:
+def accumulate(gradients: Gradients, slot: Any, gradient: Any, source: str) -> None:
     """Add to a slot's gradient. Neither term is written to, since other slots may share them."""
-    gradient = np.asarray(gradient, slot.dtype)
+    if not isinstance(gradient, Interceptor):
+        gradient = np.asarray(gradient, slot.dtype)
     if gradient.shape != slot.shape:
         raise ValueError(f"{source} has shape {gradient.shape}, expected {slot.shape}")
-    earlier = gradients.get(slot)
-    gradients[slot] = (
-        gradient if earlier is None else np.add(earlier, gradient, out=empty_like(earlier))
-    )
+    gradient = cast(gradient, slot.dtype)
+    gradients[slot] = ops.add(gradients[slot], gradient) if slot in gradients else gradient
 
 
-def take_several(gradients: Gradients, slots: list[Slot]) -> tuple[Array, ...] | None:
+def take_several(gradients: Gradients, slots: list[Any]) -> tuple[Any, ...] | None:
     """Remove and return the gradients of an op's results, unless none of them has one."""
     if gradients.keys().isdisjoint(slots):
         return None
-    return tuple(gradients.pop(y) if y in gradients else zeros(y.shape, y.dtype) for y in slots)
+    return tuple(gradients.pop(y) if y in gradients else np.zeros(y.shape, y.dtype) for y in slots)
 
 
-def propagate(steps: list[Step], gradients: Gradients) -> None:
+def propagate(steps: Sequence[Step], gradients: Gradients) -> None:
     """Turn the gradients of the results into those of the inputs, dropping each once it is used."""
     for name, backward, inputs, y in reversed(steps):
-        dy = gradients.pop(y, None) if isinstance(y, Slot) else take_several(gradients, y)
+        dy = take_several(gradients, y) if isinstance(y, list) else gradients.pop(y, None)
         if dy is None:
             continue
         results = backward(dy)
-        results = results if isinstance(results, (tuple, list)) else (results,)
-        if len(results) != len(inputs):
-            raise ValueError(
-                f"{name}: backward gave {len(results)} gradients for {len(inputs)} arrays"
-            )
-        for position, slot in enumerate(inputs):
-            result = results[position]
+        for slot, result in zip(inputs, per_input(name, results, len(inputs)), strict=True):
             if slot is not None and slot.dtype.kind == "f" and result is not None:
                 gradient = result() if callable(result) else result
                 accumulate(gradients, slot, gradient, f"{name}: a gradient")
+
+
+def per_input(name: str, results: Any, count: int) -> Sequence[Any]:
+    gradients: Sequence[Any] = results if isinstance(results, (tuple, list)) else (results,)
+    if len(gradients) != count:
+        raise ValueError(f"{name}: backward gave {len(gradients)} gradients for {count} arrays")
+    return gradients
 
 
 class Traced(Operators):
@@ -80,30 +90,33 @@ class Traced(Operators):
     _precedence = 1
 
     def __init__(self, value: Any, tape: Tape) -> None:
-        array: Array = np.asarray(value)
-        self._value, self._tape, self._slot = array, tape, Slot(array.shape, array.dtype)
+        value = value if isinstance(value, Interceptor) else np.asarray(value)
+        self._value: Any = value
+        self._tape, self._slot = tape, Slot(value.shape, value.dtype)
 
     def _intercept(self, op: Op, arrays: Sequence[Any], attributes: dict[str, Any]) -> Any:
-        tape, values = None, list(arrays)
-        inputs: list[Slot | None] = [None] * len(arrays)
-        for position, x in enumerate(arrays):
-            if isinstance(x, Traced):
-                values[position] = x._value
-                if x._tape.recording:  # a value that has outlived its differentiation is a constant
-                    if tape is not None and tape is not x._tape:
-                        raise TypeError(f"{op.__name__}: {NESTED}")
-                    tape, inputs[position] = x._tape, x._slot
-        result, backward = op._run(values, attributes)
-        if backward is None or tape is None:
+        tape = self._tape
+        for x in arrays:
+            if isinstance(x, Traced) and x._tape.level > tape.level:
+                tape = x._tape
+        # A value that has outlived its differentiation is a constant.
+        if tape.recording and op._expansion:
+            return op._expand(arrays, attributes)
+        inputs = [x._slot if isinstance(x, Traced) and x._tape is tape else None for x in arrays]
+        values = [x._value if slot else x for x, slot in zip(arrays, inputs, strict=True)]
+        result = op(*values, **attributes)
+        if not (tape.recording and op._gradient):
             return result
-
-        if isinstance(result, tuple):
-            outputs = tuple(Traced(value, tape) for value in result)
-            tape.steps.append((op.__name__, backward, inputs, [y._slot for y in outputs]))
-            return outputs
-        output = Traced(result, tape)
-        tape.steps.append((op.__name__, backward, inputs, output._slot))
-        return output
+        several = isinstance(result, tuple)
+        outputs = [Traced(y, tape) for y in (result if several else [result])]
+        if not any(y._slot.dtype.kind == "f" for y in outputs):
+            return result
+        backward = op._gradient(result, *as_stand_ins(values), **op._attributes | attributes)
+        if backward is None:
+            return result
+        slots = [y._slot for y in outputs]
+        tape.steps.append((op.__name__, backward, inputs, slots if several else slots[0]))
+        return tuple(outputs) if several else outputs[0]
 
     @property
     def shape(self) -> Shape:
@@ -115,11 +128,11 @@ class Traced(Operators):
 
     @property
     def ndim(self) -> int:
-        return self._value.ndim
+        return len(self.shape)
 
     @property
     def size(self) -> int:
-        return self._value.size
+        return math.prod(self.shape)
 
     def __len__(self) -> int:
         return len(self._value)
@@ -143,10 +156,3 @@ class Traced(Operators):
 
     def __repr__(self) -> str:
         return f"Traced({self._value!r})"
-
-
-NESTED = "got values from two differentiations at once, but derivatives cannot be nested"
-
-
-def value_of(x: Any) -> Any:
-    return x._value if isinstance(x, Traced) else x

@@ -10,6 +10,7 @@ from numpy.typing import DTypeLike
 from thnn import ops
 from thnn._typing import Array, Shape
 from thnn.graph._form import FLOATS, Graph, Operand, Step, Value
+from thnn.graph._writer import infer
 from thnn.layers import Node, Output, Symbol, Variable
 from thnn.layers._inner import nodes_of, operand_text, updated_by, variables_of
 from thnn.ops._inner import Integers, integers, require
@@ -107,8 +108,8 @@ class Binder:
         if "training" in node.op._attributes:
             attributes = {"training": self._training} | attributes
         step = Step(node.name, node.op, self._operands(node), attributes, [])
-        self._results[node] = results = infer(step)
-        step.outputs = list(results) if isinstance(results, tuple) else [results]
+        infer(step)
+        self._results[node] = tuple(step.outputs) if step.several else step.outputs[0]
         self.steps.append(step)
 
     def _settle(self, variable: Variable, shape: Shape) -> None:
@@ -170,20 +171,3 @@ def given_shape(name: str, lengths: Integers, declared: Shape | None) -> Shape:
     require(min(shape, default=0) >= 0, what, shape, "no negative length")
     require(declared in (None, shape), what, shape, f"{declared}, as of its initial value")
     return shape
-
-
-def infer(step: Step) -> Value | tuple[Value, ...]:
-    """Return the values that a step makes."""
-    if ruled := step.ruled_result():
-        return ruled
-
-    # Only its definition knows how an op mixes dtypes, or the shape of an op without a rule.
-    blanks = [np.zeros(x.shape, x.dtype) if isinstance(x, Value) else x for x in step.inputs]
-    idle = {"training": False} if "training" in step.attributes else {}
-    result = step.op._run(blanks, step.attributes | idle)[0]
-    if not isinstance(result, tuple):
-        return Value(step.name, np.shape(result), np.asarray(result).dtype)
-    return tuple(
-        Value(f"{step.name}[{position}]", np.shape(each), np.asarray(each).dtype)
-        for position, each in enumerate(result)
-    )

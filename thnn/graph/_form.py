@@ -38,6 +38,7 @@ class Step:
     inputs: list[Operand]
     attributes: dict[str, Any]
     outputs: list[Value]
+    several: bool = False  # whether the op returns a tuple
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -55,21 +56,31 @@ class Step:
     def results(self, operands: Sequence[Any]) -> list[Array]:
         """Call the op's definition, without its checks."""
         try:
-            result = self.op._definition(*operands, **self.attributes)[0]
+            result = self.op._definition(*operands, **self.attributes)
         except Exception as error:
             error.add_note(self.note)
             raise
         return [*map(np.asarray, result if isinstance(result, tuple) else (result,))]
 
-    def ruled_result(self) -> Value | None:
-        """Return the one result, if the op's shape rule and a common dtype settle what it is."""
+    def follow_rule(self) -> bool:
+        """Set the outputs, if the op's shape rule and a common dtype settle what they are."""
         shapes = [None if x is None else getattr(x, "shape", ()) for x in self.inputs]
-        shape = self.op._shape(shapes, self.attributes)
+        ruled = self.op._shape(shapes, self.attributes)
         dtypes = {x.dtype for x in self.inputs if isinstance(x, Value | np.ndarray)}
         uniform = len(dtypes) == 1 and dtypes.issubset(FLOATS) and "dtype" not in self.attributes
-        return (
-            Value(self.name, shape, dtypes.pop()) if isinstance(shape, tuple) and uniform else None
-        )
+        if not uniform or self.op._indexed or not isinstance(ruled, tuple | list):
+            return False
+        (dtype,), several = dtypes, isinstance(ruled, list)
+        if several and self.is_foreign():
+            return False
+        results: Any = ruled if several else [ruled]
+        self.set_outputs([(shape, dtype) for shape in results], several)
+        return True
+
+    def set_outputs(self, forms: Sequence[tuple[Shape, np.dtype[Any]]], several: bool) -> None:
+        names = (f"{self.name}[{i}]" if several else self.name for i in range(len(forms)))
+        self.outputs = [Value(name, *form) for name, form in zip(names, forms, strict=True)]
+        self.several = several
 
     def is_foreign(self) -> bool:
         """Whether it runs code from outside thnn."""
@@ -77,13 +88,14 @@ class Step:
 
     def is_repeatable(self) -> bool:
         """Whether a second run gives the same result and changes nothing."""
-        return not self.is_foreign() and not self.settings.get("training")
+        return not (self.is_foreign() or self.op._has_effect or self.settings.get("training"))
 
     def suits_routines(self) -> bool:
-        """Whether its values all have one floating dtype, and some elements."""
+        """Whether its values have some elements, and apart from positions one floating dtype."""
         dtype = self.outputs[0].dtype
+        allowed = (dtype, np.int64) if self.op._indexed else (dtype,)
         return dtype in FLOATS and all(
-            x.dtype == dtype and 0 not in x.shape and len(x.shape) <= MOST_AXES
+            x.dtype in allowed and 0 not in x.shape and len(x.shape) <= MOST_AXES
             for x in (*self.reads(), *self.outputs)
         )
 
@@ -94,27 +106,33 @@ class Step:
 
 @dataclass(eq=False)
 class Graph:
-    """Each value is an input or is made by one step, which comes before all that read it."""
+    """A value is an input, or fixed, or made by one step, which comes before all that read it.
+
+    A backward pass also reads the values that its forward pass has kept.
+    """
 
     inputs: list[Value] = field(default_factory=list)
     steps: list[Step] = field(default_factory=list)
     outputs: list[Value] = field(default_factory=list)
+    kept: Sequence[Value] = ()
+    # Values that lie in arrays of the user's, such as parameters. A step may make one there.
+    fixed: dict[Value, Array] = field(default_factory=dict)
     # How values should lie in memory, if not in C order by themselves. No result depends on it.
     channels_last: Set[Value] = frozenset()
     parts: Mapping[Value, tuple[Value, tuple[slice, ...]]] = field(default_factory=dict)
 
     def pruned(self) -> "Graph":
-        """Return the graph without the steps that no output depends on."""
-        needed, kept = set(self.outputs), []
+        """Return the graph without the steps that change nothing that outlasts it."""
+        needed, steps = {*self.outputs, *self.kept, *self.fixed}, []
         for step in reversed(self.steps):
-            if needed.intersection(step.outputs):
+            if step.op._has_effect or needed.intersection(step.outputs):
                 needed.update(step.reads())
-                kept.append(step)
-        return replace(self, steps=kept[::-1])
+                steps.append(step)
+        return replace(self, steps=steps[::-1])
 
     def evaluate(self, arrays: Sequence[Array]) -> list[Array]:
         """Run the steps as eager calls, keeping every value."""
-        known = dict(zip(self.inputs, arrays, strict=True))
+        known = self.fixed | dict(zip(self.inputs, arrays, strict=True))
         for step in self.steps:
             operands = [known[x] if isinstance(x, Value) else x for x in step.inputs]
             result = step.op(*operands, **step.attributes)

@@ -5,14 +5,17 @@ import numpy as np
 from thnn.graph._form import Graph
 from thnn.graph._passes._blocks import in_blocks
 from thnn.graph._passes._constants import precomputed
+from thnn.graph._passes._expansion import expanded
 from thnn.graph._passes._folding import folded
 from thnn.graph._passes._fusion import fused
 from thnn.graph._passes._joins import activated_early, joined_in_place
 from thnn.graph._passes._layers import as_layers, without_paddings
 from thnn.graph._passes._layout import with_channels_last
 from thnn.graph._passes._native import native
+from thnn.graph._passes._overwriting import in_place
 from thnn.graph._passes._packing import Memo, packed
-from thnn.graph._plan import Blocks, Plan
+from thnn.graph._plan import Plan
+from thnn.graph._space import Blocks
 
 
 class Planner:
@@ -26,7 +29,8 @@ class Planner:
             graph = graph.pruned()
             for rewrite in precomputed, as_layers, without_paddings, folded, activated_early, fused:
                 graph = rewrite(graph)
-            return joined_in_place(with_channels_last(native(in_blocks(packed(graph, self.memo)))))
+            graph = in_blocks(packed(precomputed(expanded(graph)), self.memo))
+            return in_place(joined_in_place(with_channels_last(native(graph))))
 
     def plan(self, graph: Graph) -> Plan:
         return Plan(self.optimized(graph), self._blocks)

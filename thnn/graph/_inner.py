@@ -6,11 +6,15 @@ from thnn.graph._inference import Planner
 from thnn.graph._plan import Plan, owner_of
 from thnn.graph._profile import Profile, Timing
 from thnn.graph._recorder import NeedsData, Recording, Traced, View, arrays, batch, recorded, slices
+from thnn.graph._space import Blocks
+from thnn.graph._training import Passes
 
 __all__ = [
     "Binding",
+    "Blocks",
     "Graph",
     "NeedsData",
+    "Passes",
     "Plan",
     "Planner",
     "Profile",

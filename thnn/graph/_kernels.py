@@ -4,7 +4,6 @@ They are `native`, and take arrays in any layout. Their results lie wherever `em
 """
 
 import functools
-import itertools
 import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -12,19 +11,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from thnn import backend
-from thnn._memory import empty, empty_like
+from thnn._memory import converted, empty
 from thnn._typing import Array, Shape
 from thnn.backend._inner import (
     private_Arithmetic_updateOutput,
     private_Copy_updateOutput,
     private_InvertedResidual_updateOutput,
     private_Layer_updateOutput,
-    private_LocalResponse_updateOutput,
+    private_Recurrence_updateOutput,
 )
-from thnn.ops._inner import Geometry, Op, Result, fill, through_time
+from thnn.ops._inner import Geometry, Op, fill, places_of
 
 
-def kernel(definition: Callable[..., Result]) -> Op:
+def kernel(definition: Callable[..., Array]) -> Op:
     return Op(definition, None, native=True)
 
 
@@ -75,7 +74,7 @@ def layer(
     bias: Array | None = None,
     activation: Activation = Activation(),  # noqa: B008 (it cannot change)
     packed: Array | None = None,
-) -> Result:
+) -> Array:
     """`activation(scale * convolution(data, weight) + bias + residual)`, with channels on `axis`.
 
     `shape` is that of the result, and settles the padding at the ends. If there is a `packed`
@@ -86,11 +85,11 @@ def layer(
     terms = packed, bias, term, activation.encoded(data)
     weight = scaled(weight, scale, geometry, transposed)
     private_Layer_updateOutput(x, result, weight, *terms, *geometry, transposed)
-    return y, None
+    return y
 
 
 @kernel
-def inverted_residual(data: Array, residual: Array | None, *, stages: list[Any]) -> Result:
+def inverted_residual(data: Array, residual: Array | None, *, stages: list[Any]) -> Array:
     """The settings of three layers: pointwise or None, depthwise, and pointwise."""
     y = empty(stages[2]["shape"], data.dtype)
     arguments: list[Any] = []
@@ -101,100 +100,63 @@ def inverted_residual(data: Array, residual: Array | None, *, stages: list[Any])
             arguments += [None] * 3
     arguments += stages[1]["geometry"][:3]
     private_InvertedResidual_updateOutput(data, y, residual, *arguments)
-    return y, None
-
-
-steps_in_time = kernel(through_time)
+    return y
 
 
 @kernel
-def arithmetic(a: Array, b: Array, *, shape: Shape, operation: int) -> Result:
+def steps_in_time(gates: Array, weight: Array, packed: Array, hidden: Any, cell: Any) -> Array:
+    y = empty((*gates.shape[:2], len(weight)), gates.dtype)
+    private_Recurrence_updateOutput(gates, y, weight, packed, hidden, cell, None, None)
+    return y
+
+
+@kernel
+def arithmetic(a: Array, b: Array, *, shape: Shape, operation: int) -> Array:
     """Add, subtract, multiply or divide, by that number."""
     y = empty(shape, a.dtype)
     a, b = (x if x.shape == shape else np.broadcast_to(x, shape) for x in (a, b))
     private_Arithmetic_updateOutput(a, b, y, operation)
-    return y, None
-
-
-def places_of(parts: Any, axis: int) -> list[tuple[slice, ...]]:
-    """Return where each of some arrays or values lies in their concatenation."""
-    bounds = itertools.accumulate((part.shape[axis] for part in parts), initial=0)
-    return [(*[slice(None)] * axis, slice(*pair)) for pair in itertools.pairwise(bounds)]
+    return y
 
 
 @kernel
-def joined(*parts: Array, shape: Shape, axis: int) -> Result:
+def joined(*parts: Array, shape: Shape, axis: int) -> Array:
     """A concatenation. A part that lies in its place already costs nothing."""
     y = empty(shape, parts[0].dtype)
-    for part, place in zip(parts, places_of(parts, axis), strict=True):
+    for part, place in zip(parts, places_of((x.shape[axis] for x in parts), axis), strict=True):
         private_Copy_updateOutput(part, y[place])
-    return y, None
+    return y
+
+
+class Sum(Op):
+    """Adds the result of `term` to its first array. If it lies there itself, nothing is copied."""
+
+    def __init__(self, term: Op) -> None:
+        def definition(total: Array, *operands: Any, **settings: Any) -> Array:
+            assert term._add_to is not None
+            term._add_to(y := converted(total), *operands, **settings)
+            return y
+
+        super().__init__(definition, None, native=True)
+        self.__name__, self.term = f"+ {term.__name__}", term
+
+
+onto = functools.cache(Sum)
 
 
 @kernel
-def framed(x: Array, *, widths: list[Shape], value: float) -> Result:
-    """Padding by a constant, with a pair of widths for each axis. No width is negative."""
-    pairs = list(zip(x.shape, widths, strict=True))
-    y = inside = empty(tuple(n + sum(pair) for n, pair in pairs), x.dtype)
-    for axis, (length, (before, _)) in enumerate(pairs):
-        ahead, inside, behind = np.split(inside, [before, before + length], axis)
-        for border in ahead, behind:
-            if border.size:
-                filler = np.broadcast_to(x.dtype.type(value), border.shape)
-                private_Copy_updateOutput(filler, border)
-    private_Copy_updateOutput(x, inside)
-    return y, None
-
-
-@functools.cache
-def on_routine(routine: Callable[..., None]) -> Op:
-    """Return the op that calls `routine(x, result, *settings)`."""
-
-    def definition(x: Array, *, shape: Shape, settings: tuple[Any, ...]) -> Result:
-        return fill(shape, x, routine, *settings), None
-
-    definition.__name__ = routine.__name__.partition("_")[0]
-    return kernel(definition)
-
-
-@kernel
-def part_of(x: Array, *, key: tuple[Any, ...]) -> Result:
-    """A view, even of one element."""
-    return x[key if any(part is ... for part in key) else (*key, ...)], None
-
-
-@kernel
-def plane_means(x: Array, *, keepdims: bool) -> Result:
+def plane_means(x: Array, *, keepdims: bool) -> Array:
     y = fill((*x.shape[:2], 1, 1), x, backend.SpatialAdaptiveAveragePooling_updateOutput, 1, 1)
-    return y if keepdims else y[:, :, 0, 0], None
+    return y if keepdims else y[:, :, 0, 0]
 
 
 @kernel
-def maxima(x: Array, *, shape: Shape, settings: tuple[Any, ...]) -> Result:
-    """Max pooling of images."""
+def maxima(x: Array, *, shape: Shape, settings: tuple[Any, ...]) -> Array:
+    """Max pooling that need not tell where it found each maximum."""
     y = empty(shape, x.dtype)
     if x.shape[1] > 1 and x.strides[1] == x.itemsize:
         source, target = (each.transpose(0, 2, 3, 1) for each in (x, y))
         backend.ChannelsLastMaxPooling_updateOutput(source, target, *settings)
     else:
         backend.SpatialMaxPooling_updateOutput(x, y, empty(shape, np.dtype(np.int64)), *settings)
-    return y, None
-
-
-@kernel
-def standardized(x: Array, gamma: Array | None, beta: Array | None, *, eps: float) -> Result:
-    """Instance normalisation of planes of more than one element."""
-    y, (mean, spread) = empty_like(x), empty((2, x.shape[1]), x.dtype)
-    for source, target in zip(x, y, strict=True):
-        backend.BatchNormalization_updateOutput(
-            source[None], target[None], gamma, beta, None, None, mean, spread, True, 0.0, eps
-        )
-    return y, None
-
-
-@kernel
-def local_response(x: Array, *, size: int, alpha: float, beta: float, k: float) -> Result:
-    y = empty_like(x)
-    source, target = (np.moveaxis(each, 1, -1) for each in (x, y))
-    private_LocalResponse_updateOutput(source, target, size, alpha, beta, k)
-    return y, None
+    return y

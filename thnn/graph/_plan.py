@@ -3,7 +3,7 @@
 Each native step is rehearsed once on stand-ins, which are never touched and so cost no memory. The
 calls that it makes show when each stand-in is first and last used, whatever views the ops took of
 it. Those that never live together then get overlapping places in one block. Any other step runs in
-Python, between two tapes.
+Python, between two tapes. What a backward pass will read lies in a second block, which lasts.
 """
 
 import itertools
@@ -21,24 +21,10 @@ from thnn._typing import Array, DType, Shape
 from thnn.backend._inner import Rehearsal, Tape, address
 from thnn.graph._form import Graph, Step, Value
 from thnn.graph._profile import Profile, timing_of
-from thnn.graph._space import CACHE_LINE, Space, aligned_block
+from thnn.graph._space import Blocks, Pile, Space, in_lines
 from thnn.ops._inner import as_operands
 
-BLOCK = 0  # the first slot. The inputs follow, and then the outputs
-
-
-class Blocks:
-    """Working memory for plans. There are as many blocks as calls have run at once."""
-
-    def __init__(self) -> None:
-        self.idle: list[Array] = []
-
-    def take(self, size: int) -> Array:
-        try:
-            block = self.idle.pop()
-        except IndexError:
-            return aligned_block(size)
-        return block if block.size >= size else aligned_block(size)
+BLOCK, KEPT = 0, 1  # the first slots. The inputs follow, and then the outputs
 
 
 def owner_of(array: Array) -> Array:
@@ -64,20 +50,40 @@ class Action(NamedTuple):
         return [x for each in given for x in each if type(x) is np.ndarray]
 
 
+class Located(NamedTuple):
+    """An array in the memory of a call."""
+
+    slot: int
+    offset: int
+    shape: Shape
+    dtype: DType
+    strides: Shape
+
+    def within(self, slots: list[Array]) -> Array:
+        return np.ndarray(self.shape, self.dtype, slots[self.slot], self.offset, self.strides)
+
+
+def found(x: Any, slots: list[Array]) -> Any:
+    return x.within(slots) if isinstance(x, Located) else x
+
+
 class Script:
     """What a graph does, to stand-ins."""
 
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: Graph, earlier: "Plan | None") -> None:
         self.actions: list[Action] = []
         self.stand_ins: dict[int, Array] = {}
-        self._graph = graph
-        self._homes: dict[Value, Array] = {}
-        self._known = {x: self._fresh(x.shape, x.dtype) for x in graph.inputs}
-        self.slots = list(self._known.values())
+        self._graph, self._homes = graph, dict(graph.fixed)
+        self.slots = [self._fresh((earlier.kept_size if earlier else 0,), np.dtype(np.uint8))]
+        self.slots += [self._fresh(x.shape, x.dtype) for x in graph.inputs]
+        self._known = graph.fixed | dict(zip(graph.inputs, self.slots[1:], strict=True))
+        for value, place in earlier.kept.items() if earlier else ():
+            self._known[value] = found(place, [self.slots[0], *self.slots])
         for step in graph.steps:
             self._act(step)
-        for value in graph.outputs:
-            self.slots.append(self._returned(value))
+        self.kept = {value: self._known[value] for value in graph.kept}
+        self._taken = set(map(owner_id, [*self.slots, *self.kept.values()]))
+        self.slots += map(self._returned, graph.outputs)
 
     def _fresh(self, shape: Shape, dtype: DType) -> Array:
         array = np.empty(shape, dtype)
@@ -89,7 +95,7 @@ class Script:
             shape = value.shape
             if value in self._graph.parts:
                 whole, place = self._graph.parts[value]
-                home = self._home(whole)[place]
+                home = self._home(whole)[place] if place else self._home(whole)
             elif value in self._graph.channels_last:
                 pixels = self._fresh((shape[0], *shape[2:], shape[1]), value.dtype)
                 home = pixels.transpose(0, -1, *range(1, len(shape) - 1))
@@ -100,11 +106,13 @@ class Script:
 
     def _act(self, step: Step) -> None:
         operands = [self._known[x] if isinstance(x, Value) else x for x in step.inputs]
-        operands, homeless, calls = as_operands(operands), step.outputs[:1], None
+        operands, homeless, calls = as_operands(operands), [*step.outputs], None
 
         def allocate(shape: Shape, dtype: DType) -> Array:
-            if homeless and (shape, dtype) == (homeless[0].shape, homeless[0].dtype):
-                return self._home(homeless.pop())
+            for value in homeless:
+                if (shape, dtype) == (value.shape, value.dtype):
+                    homeless.remove(value)
+                    return self._home(value)
             return self._fresh(shape, dtype)
 
         if step.is_native():
@@ -120,7 +128,8 @@ class Script:
         array = self._known[value]
         owner = self.stand_ins.get(owner_id(array))
         whole = owner is not None and owner.size == array.size and array.flags.c_contiguous
-        if whole and owner_id(array) not in map(owner_id, self.slots):
+        if whole and owner_id(array) not in self._taken:
+            self._taken.add(owner_id(array))
             return array
         copy = Value(value.name, value.shape, value.dtype)
         self._act(Step("output", ops.copy, [value], {}, [copy]))
@@ -132,20 +141,29 @@ class Memory:
 
     def __init__(self, script: Script) -> None:
         self._stand_ins = script.stand_ins
-        self._places = {owner_id(x): (slot, 0) for slot, x in enumerate(script.slots, BLOCK + 1)}
+        self._places = {owner_id(x): (slot, 0) for slot, x in enumerate(script.slots, KEPT)}
+        self.kept_size = 0
+        for owner in map(owner_id, script.kept.values()):
+            if owner in self._stand_ins and owner not in self._places:
+                self._places[owner] = KEPT, self.kept_size
+                self.kept_size += in_lines(self._stand_ins[owner].nbytes)
         uses = [dict.fromkeys(map(owner_id, action.arrays())) for action in script.actions]
         last = {owner: moment for moment, owners in enumerate(uses) for owner in owners}
         space, expiring = Space(), defaultdict(list)
         for moment, owners in enumerate(uses):
             for owner in owners:
                 if owner in self._stand_ins and owner not in self._places:
-                    size = -(-self._stand_ins[owner].nbytes // CACHE_LINE) * CACHE_LINE
+                    size = in_lines(self._stand_ins[owner].nbytes)
                     start = space.take(size)
                     self._places[owner] = BLOCK, start
                     expiring[last[owner]].append((start, start + size))
             for bounds in expiring.pop(moment, ()):
                 space.give_back(*bounds)
         self.size = space.size
+
+    def located(self, x: Any) -> Any:
+        place = self.locate(x) if isinstance(x, np.ndarray) else None
+        return Located(*place, x.shape, x.dtype, x.strides) if place else x
 
     def locate(self, array: Array) -> tuple[int, int] | None:
         """Return the slot and offset of a stand-in or a view of one, and None for a constant."""
@@ -156,48 +174,46 @@ class Memory:
         return slot, start + (address(array) - address(self._stand_ins[owner]) if array.size else 0)
 
 
-class Located(NamedTuple):
-    """An array in the memory of a call."""
-
-    slot: int
-    offset: int
-    shape: Shape
-    dtype: DType
-    strides: Shape
-
-    def within(self, slots: list[Array]) -> Array:
-        return np.ndarray(self.shape, self.dtype, slots[self.slot], self.offset, self.strides)
+def is_writable(x: Any) -> bool:
+    return isinstance(x, np.ndarray) and x.flags.writeable
 
 
 class InPython:
-    """Runs one step as a tape would."""
+    """Runs one step as a tape would. Its first run shows how large a block its temporaries need."""
 
-    def __init__(self, action: Action, memory: Memory) -> None:
-        def located(x: Any) -> Any:
-            place = memory.locate(x) if isinstance(x, np.ndarray) else None
-            return Located(*place, x.shape, x.dtype, x.strides) if place else x
-
-        self._step = action.step
-        self._operands, self._results = ([*map(located, each)] for each in action[2:])
+    def __init__(self, action: Action, memory: Memory, blocks: Pile) -> None:
+        self._step, self._blocks, self._needed = action.step, blocks, 0
+        self._operands, self._results = ([*map(memory.located, each)] for each in action[2:])
 
     def run(self, slots: list[Array], log: Array | None = None) -> None:
         start, step = time.perf_counter(), self._step
-        operands = [x.within(slots) if isinstance(x, Located) else x for x in self._operands]
-        homes = [home.within(slots) for home in self._results]
-        vacant = [home for home in homes[:1] if home.flags.c_contiguous]
-        if step.is_foreign():  # it may keep what it is given
-            operands, vacant = [x.copy() if isinstance(x, np.ndarray) else x for x in operands], []
+        operands, homes = (
+            [found(x, slots) for x in each] for each in (self._operands, self._results)
+        )
+        vacant = [home for home in homes if len(homes) == 1 and home.flags.c_contiguous]
+        block, used = self._blocks.take(self._needed), 0
 
         def allocate(shape: Shape, dtype: DType) -> Array:
-            fits = vacant and (shape, dtype) == (vacant[0].shape, vacant[0].dtype)
-            return vacant.pop() if fits else np.empty(shape, dtype)
+            nonlocal used
+            if vacant and (shape, dtype) == (vacant[0].shape, vacant[0].dtype):
+                return vacant.pop()
+            start, used = used, used + in_lines(math.prod(shape) * dtype.itemsize)
+            return (
+                np.ndarray(shape, dtype, block, start)
+                if used <= block.size
+                else np.empty(shape, dtype)
+            )
 
-        with allocating(allocate), np.errstate(all="ignore"):
+        if foreign := step.is_foreign():  # it may keep what it is given
+            operands = [x.copy() if is_writable(x) else x for x in operands]
+        with allocating(np.empty if foreign else allocate), np.errstate(all="ignore"):
             for home, result in zip(homes, step.results(operands), strict=True):
                 if result.shape != home.shape:
                     raise ValueError(f"the shape of the result of {step.name} depends on the data")
                 if result is not home:
                     home[...] = result
+        self._needed = used
+        self._blocks.idle.append(block)
         if log is not None:
             log[0] = time.perf_counter() - start, math.nan
 
@@ -205,12 +221,18 @@ class InPython:
 class Plan:
     """A function from a graph's inputs to its outputs, which are new C-contiguous arrays.
 
-    Several threads may call it at once.
+    Several threads may call it at once, unless it keeps values or reads those of an `earlier` plan.
     """
 
-    def __init__(self, graph: Graph, blocks: Blocks | None = None) -> None:
-        script = Script(graph)
+    def __init__(
+        self, graph: Graph, blocks: Blocks | None = None, earlier: "Plan | None" = None
+    ) -> None:
+        script = Script(graph, earlier)
         memory = Memory(script)
+        self.kept: dict[Value, Any] = {
+            value: memory.located(array) for value, array in script.kept.items()
+        }
+        self.kept_size: int = memory.kept_size
         self._inputs, self._outputs = graph.inputs, graph.outputs
         self._blocks, self.size = blocks or Blocks(), memory.size
         # Each step with its number of calls, and each leg with its own.
@@ -219,17 +241,19 @@ class Plan:
         for in_python, group in itertools.groupby(script.actions, lambda a: a.calls is None):
             actions = list(group)
             if in_python:
-                self._legs += [(InPython(action, memory), 1) for action in actions]
+                self._legs += [
+                    (InPython(action, memory, self._blocks.temporary), 1) for action in actions
+                ]
                 continue
             calls = [call for action in actions for call in action.calls or ()]
             notes = [action.step.note for action in actions for _ in action.calls or ()]
             self._legs.append((Tape(calls, notes, memory.locate), len(calls)))
 
     def __call__(self, arrays: Sequence[Array], log: Array | None = None) -> list[Array]:
-        results = [np.empty(y.shape, y.dtype) for y in self._outputs]
+        results = [self._blocks.allocate(y.shape, y.dtype) for y in self._outputs]
         block = self._blocks.take(self.size)
-        slots = [block, *itertools.starmap(conforming, zip(self._inputs, arrays, strict=True))]
-        slots += results
+        given = itertools.starmap(conforming, zip(self._inputs, arrays, strict=True))
+        slots = [block, self._blocks.kept(self.kept_size), *given, *results]
         for leg, count in self._legs:
             leg.run(slots, log)
             log = log if log is None else log[count:]

@@ -1,7 +1,9 @@
 """Programs: graphs of symbols together with their parameters and memory."""
 
+import functools
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,14 +11,12 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from thnn._files import write_npz
 from thnn._lock import Lock
-from thnn._memory import converted
+from thnn._memory import zeros
 from thnn._typing import Array, Shape
-from thnn.graph._arena import Arena
 from thnn.graph._binding import Binding, bind
-from thnn.graph._differentiation import Differentiator
 from thnn.graph._form import Step, Value
-from thnn.graph._schedule import Schedule
 from thnn.graph._store import Store, fitting, read_npz
+from thnn.graph._training import Passes
 from thnn.layers import Symbol
 from thnn.layers._inner import call_text, table, updated_by
 from thnn.ops._inner import Integers
@@ -74,17 +74,15 @@ class Program:
         self._parameters, self._gradients = Store(trained, dtype), Store(trained, dtype)
         self._state = Store(untrained, dtype)
         arrays = self._inputs | self._parameters | self._state
-        self._arguments = [arrays[value.name] for value in graph.inputs]
-        for variable, array in zip(binding.variables, self._arguments, strict=True):
+        fixed = {value: arrays[value.name] for value in graph.inputs}
+        for variable, array in zip(binding.variables, fixed.values(), strict=True):
             if variable._initial is not None:
                 array[...] = variable._initial(array.shape)
 
         self._updated = [v.name for step in graph.steps for v in updates(step) if v in inputs]
-        reported = [v for v in inputs if input_gradients and v.dtype.kind == "f"]
-        self._schedule, self._arena = Schedule(graph), Arena(lasting=True)
-        self._differentiator = Differentiator(graph, self._schedule, self._gradients, reported)
-        # A forward pass that can be repeated keeps nothing for `backward` until that is called.
-        self._recording = not all(step.is_repeatable() for step in graph.steps)
+        self._reported = [v for v in inputs if input_gradients and v.dtype.kind == "f"]
+        totals = {value: self._gradients[value.name] for value in trained}
+        self._passes = Passes(replace(graph, inputs=[], fixed=fixed), self._reported, totals)
         self._forwarded = False
         self._lock = Lock()
 
@@ -149,12 +147,7 @@ class Program:
             self._forwarded = False
             for name, array in given.items():
                 self._inputs[name][...] = array
-            if self._recording:
-                outputs = self._differentiator.forward(self._arguments)
-            else:
-                outputs = self._arena.run(self._schedule.run, self._arguments)
-            results = [converted(output) for output in outputs]
-            del outputs  # before another thread starts on their memory
+            results = self._passes.forward([])
             for name in self._updated:
                 given[name][...] = self._inputs[name]
             self._forwarded = True
@@ -170,16 +163,25 @@ class Program:
         with self._lock():
             if not self._forwarded:
                 raise RuntimeError("backward: call forward first")
-            if not self._recording:
-                self._arena = Arena()
-                self._differentiator.forward(self._arguments)
-                self._recording = True
-            return self._differentiator.backward(seeds)
+            flat = self._gradients.flat
+            seeds = [
+                x.copy() if x is not None and np.may_share_memory(x, flat) else x for x in seeds
+            ]
+            flat.fill(0)
+            found = self._passes.backward([], seeds, data=True, scale=1)
+        return {
+            x.name: zeros(x.shape, x.dtype) if gradient is None else gradient
+            for x, gradient in zip(self._reported, found, strict=True)
+        }
+
+    @functools.cached_property
+    def _ones(self) -> list[Array]:
+        return [np.ones(y.shape, y.dtype) for y in self._graph.outputs]
 
     def _seeds(self, grad_output: Any) -> list[Array | None]:
         shapes = self.output_shapes
         if grad_output is None:
-            return [np.broadcast_to(1.0, shape) for shape in shapes]
+            return [*self._ones]
         if not self._several:
             return [fitting("grad_output", grad_output, shapes[0])]
         if not isinstance(grad_output, list | tuple) or len(grad_output) != len(shapes):

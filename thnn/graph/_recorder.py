@@ -20,7 +20,7 @@ from thnn._tree import mapped
 from thnn._typing import Array, Shape
 from thnn.backend._inner import Rehearsal
 from thnn.graph._form import Graph, Step, Value
-from thnn.ops._inner import LibraryOp, Op, Operators, as_operand
+from thnn.ops._inner import LibraryOp, Op, Operators, as_operand, substituted
 
 # Those that are fused into a convolution, and that a leading axis of length 1 makes no odds to.
 FUSIBLE = ops.add, ops.multiply, ops.relu, ops.leaky_relu, ops.hard_tanh
@@ -54,6 +54,7 @@ class Recording:
         # a reshape would keep two steps from being fused.
         self.has_lone_samples = False
         self.batches: dict[Value, Traced] = {}
+        self.has_gradients = False
 
     def computing(self) -> contextlib.AbstractContextManager[Any]:
         """Return the context for computing on the arrays of traced values."""
@@ -64,10 +65,28 @@ class Recording:
         self.graph.inputs.append(value)
         return Traced(self, value, array)
 
+    def fixed(self, array: Array) -> Traced:
+        """Return what stands for an array that is read anew by each call, such as a weight."""
+        value = Value(self.path, array.shape, array.dtype)
+        self.graph.fixed[value] = array
+        return Traced(self, value, array)
+
+    def replacing(self, former: Value, contents: Traced) -> Value:
+        """Return the value for one who held `former`, now that somebody else has overwritten it.
+
+        The holder cannot know, and so passes its gradient back as if nothing had happened.
+        """
+        if not self.has_gradients or contents.value is former:
+            return contents.value
+        step = Step(self.path, substituted, [former, contents.value], {}, [])
+        return self._add(step, [contents.array])[0].value
+
     def step(
         self, op: Op, operands: Sequence[Any], attributes: dict[str, Any], results: Sequence[Array]
     ) -> list[Traced]:
-        return self._add(self._draft(op, operands, attributes), results)
+        step = self._draft(op, operands, attributes)
+        step.several = True
+        return self._add(step, results)
 
     def _draft(self, op: Op, operands: Sequence[Any], attributes: dict[str, Any]) -> Step:
         inputs = [x.value if isinstance(x, Traced) else as_operand(x) for x in operands]
@@ -83,15 +102,19 @@ class Recording:
         if self.rehearsed and not isinstance(op, LibraryOp):
             raise NeedsData
         step = self._draft(op, operands, attributes)
-        if self.rehearsed and (ruled := step.ruled_result()):
-            result = np.empty(ruled.shape, ruled.dtype)
+        if (self.rehearsed or op._has_effect) and step.follow_rule():
+            results = [
+                (np.empty if self.rehearsed else np.zeros)(y.shape, y.dtype) for y in step.outputs
+            ]
         else:
             with self.computing():
-                given = [x.array if isinstance(x, Traced) else x for x in operands]
-                result = op._run(given, attributes)[0]
-        if isinstance(result, tuple):
-            return tuple(self._add(step, result))
-        return self._add(step, [result])[0]
+                result = op._run(
+                    [x.array if isinstance(x, Traced) else x for x in operands], attributes
+                )
+            step.several = isinstance(result, tuple)
+            results = result if step.several else [result]
+        traced = self._add(step, results)
+        return tuple(traced) if step.several else traced[0]
 
     def constant(self, array: Array) -> Traced:
         traced: Traced = self.call(ops.copy, [array], {})
@@ -132,7 +155,14 @@ class Traced(Operators):
         return self.recording.call(op, arrays, attributes)
 
     def overwrite(self, contents: Traced) -> None:
-        self._value = contents.value
+        self._value = self.recording.replacing(self._value, contents)
+
+    def overwritten_by(self, result: Traced) -> Traced:
+        """Put a step's result in this memory, and return what the step hands on."""
+        if result.value is self.value:
+            return self
+        self.overwrite(result)
+        return Alias(self, result) if self.recording.has_gradients else self
 
     def detached(self) -> Traced:
         """Return the present contents, out of reach of later writes."""
@@ -166,6 +196,12 @@ class Traced(Operators):
             self.recording.batches[view.value] = self.detached()
         return view
 
+    def ravel(self) -> Traced:
+        return self.reshape(self.size)
+
+    def copy(self) -> Any:
+        return ops.copy(self)
+
     def squeeze(self, axis: int) -> Traced:
         return self.reshape(*self.array.squeeze(axis).shape)
 
@@ -195,14 +231,28 @@ class View(Traced):
     @property
     def value(self) -> Value:
         if self._whole.value is not self._source:
-            self._value, self._source = self._derive(self._whole).value, self._whole.value
+            self._take(self._derive(self._whole))
         return self._value
 
     def overwrite(self, contents: Traced) -> None:
         if contents.value is not self.value:
             assert self._merge is not None, "a view without a way back is read-only"
             self._whole.overwrite(self._merge(self._whole, contents))
-            self._value, self._source = contents.value, self._whole.value
+            self._take(contents)
+
+    def _take(self, contents: Traced) -> None:
+        self._value, self._source = (
+            self.recording.replacing(self._value, contents),
+            self._whole.value,
+        )
+
+
+class Alias(View):
+    """The result of a step that worked in place. Unlike the other holders, it has its gradient."""
+
+    def __init__(self, target: Traced, result: Traced) -> None:
+        whole = target._whole if isinstance(target, Alias) else target
+        super().__init__(whole, target.array, lambda x: x, lambda _, new: new, result.value)
 
 
 def arrays(nest: Any) -> Any:

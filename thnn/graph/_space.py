@@ -1,12 +1,13 @@
-"""Places in one block of memory."""
+"""Blocks of memory, and places in them."""
 
 import bisect
 import contextlib
 import mmap
+from collections.abc import Callable
 
 import numpy as np
 
-from thnn._typing import Array
+from thnn._typing import Array, DType, Shape
 
 CACHE_LINE = 64
 HUGE_PAGE = 2 << 20
@@ -25,6 +26,40 @@ def aligned_block(size: int) -> Array:
             pages.madvise(mmap.MADV_HUGEPAGE)
         block, unit = np.frombuffer(pages, np.uint8), HUGE_PAGE
     return block[-block.ctypes.data % unit :][:size]
+
+
+def in_lines(size: int) -> int:
+    """Round bytes up to whole cache lines."""
+    return -(-size // CACHE_LINE) * CACHE_LINE
+
+
+class Pile:
+    """As many blocks as calls have used at once."""
+
+    def __init__(self) -> None:
+        self.idle: list[Array] = []
+
+    def take(self, size: int) -> Array:
+        try:
+            block = self.idle.pop()
+        except IndexError:
+            return aligned_block(size)
+        return block if block.size >= size else aligned_block(size)
+
+
+class Blocks(Pile):
+    """The working memory that plans share. `allocate` serves their results."""
+
+    def __init__(self, allocate: Callable[[Shape, DType], Array] = np.empty) -> None:
+        super().__init__()
+        self.allocate, self.temporary = allocate, Pile()
+        self._kept = aligned_block(0)
+
+    def kept(self, size: int) -> Array:
+        """Return the one block in which a forward pass leaves values for its backward passes."""
+        if self._kept.size < size:
+            self._kept = aligned_block(size)
+        return self._kept
 
 
 class Space:

@@ -1,8 +1,9 @@
 """What other packages may use of nn: the bases of layers, their stored fields, and lowering."""
 
+from thnn.nn._compile._compiled import uncompiled
 from thnn.nn._compile._nest import as_array
 from thnn.nn._compile._opaque import Irregular
-from thnn.nn._compile._registry import lowers, rule_of
+from thnn.nn._compile._registry import lowers, rule_of, trains
 from thnn.nn._compile._symbols import FixedSymbols, is_symbolic
 from thnn.nn._compile._walk import Scope, snapshot, trace
 from thnn.nn._containers._graph import Step
@@ -60,5 +61,7 @@ __all__ = [
     "rule_of",
     "snapshot",
     "trace",
+    "trains",
     "typename",
+    "uncompiled",
 ]

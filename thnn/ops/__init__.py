@@ -13,6 +13,7 @@ from thnn.ops._copying import *
 from thnn.ops._dropout import *
 from thnn.ops._indexing import *
 from thnn.ops._linear import *
+from thnn.ops._local_response import *
 from thnn.ops._logic import *
 from thnn.ops._loss import *
 from thnn.ops._normalization import *
@@ -20,10 +21,11 @@ from thnn.ops._padding import *
 from thnn.ops._pooling import *
 from thnn.ops._reduction import *
 from thnn.ops._resampling import *
-from thnn.ops._sample_normalization import *
 from thnn.ops._shape import *
 from thnn.ops._softmax import *
 from thnn.ops._transposed_convolution import *
 from thnn.ops._unpooling import *
 
 _public.publish(__name__)
+_public.formerly("thnn.ops._arithmetic", matmul=matmul)
+_public.formerly("thnn.ops._sample_normalization", instance_norm=instance_norm, lrn=lrn)

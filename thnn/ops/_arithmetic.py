@@ -1,4 +1,4 @@
-"""Elementwise arithmetic, and the matrix product."""
+"""Elementwise arithmetic."""
 
 import math
 import numbers
@@ -6,18 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from thnn._arrays import product
 from thnn._memory import converted, empty
 from thnn._typing import Array, Shape
-from thnn.ops._op import Result, op, same_shape
+from thnn.ops._op import Backward, gradient_of, op, same_shape
 from thnn.ops._rules import (
     Operand,
+    Values,
     broadcast_shape,
     common_dtype,
     floating_dtype,
     shape_of,
-    unbroadcast,
 )
+from thnn.ops._views import unbroadcast
 
 __all__ = [
     "add",
@@ -27,7 +27,6 @@ __all__ = [
     "floor",
     "log",
     "log2",
-    "matmul",
     "multiply",
     "negative",
     "power",
@@ -43,54 +42,64 @@ def apply(ufunc: np.ufunc, *operands: Operand, dtype: np.dtype[Any] | None = Non
     return result
 
 
-@op(shape=broadcast_shape, onnx="Add")
-def add(a: Operand, b: Operand) -> Result:
-    """`a + b`, with broadcasting."""
+def to_both(a: Values, b: Values, to_a: Backward, to_b: Backward) -> Backward:
+    """Return the backward pass of two arrays that were broadcast, from that of each element."""
     a_shape, b_shape = shape_of(a), shape_of(b)
-    return apply(np.add, a, b), lambda dy: (
-        lambda: unbroadcast(dy, a_shape),
-        lambda: unbroadcast(dy, b_shape),
+    return lambda dy: (
+        lambda: unbroadcast(to_a(dy), a_shape),
+        lambda: unbroadcast(to_b(dy), b_shape),
     )
+
+
+@op(shape=broadcast_shape, onnx="Add")
+def add(a: Operand, b: Operand) -> Array:
+    """`a + b`, with broadcasting."""
+    return apply(np.add, a, b)
+
+
+gradient_of(add)(lambda y, a, b: to_both(a, b, lambda dy: dy, lambda dy: dy))
 
 
 @op(shape=broadcast_shape, onnx="Sub")
-def subtract(a: Operand, b: Operand) -> Result:
+def subtract(a: Operand, b: Operand) -> Array:
     """`a - b`, with broadcasting."""
-    a_shape, b_shape = shape_of(a), shape_of(b)
-    return apply(np.subtract, a, b), lambda dy: (
-        lambda: unbroadcast(dy, a_shape),
-        lambda: apply(np.negative, unbroadcast(dy, b_shape)),
-    )
+    return apply(np.subtract, a, b)
+
+
+@gradient_of(subtract)
+def _(y: Values, a: Values, b: Values) -> Backward:
+    return to_both(a, b, lambda dy: dy, negative)
 
 
 @op(shape=broadcast_shape, onnx="Mul")
-def multiply(a: Operand, b: Operand) -> Result:
+def multiply(a: Operand, b: Operand) -> Array:
     """`a * b`, with broadcasting."""
-    return apply(np.multiply, a, b), lambda dy: (
-        lambda: unbroadcast(apply(np.multiply, dy, b), shape_of(a)),
-        lambda: unbroadcast(apply(np.multiply, dy, a), shape_of(b)),
-    )
+    return apply(np.multiply, a, b)
+
+
+@gradient_of(multiply)
+def product_rule(y: Values, a: Values, b: Values) -> Backward:
+    return to_both(a, b, lambda dy: multiply(dy, b), lambda dy: multiply(dy, a))
 
 
 @op(shape=broadcast_shape, onnx="Div")
-def divide(a: Operand, b: Operand) -> Result:
+def divide(a: Operand, b: Operand) -> Array:
     """`a / b`, with broadcasting. Integers give float64."""
-    y, a_shape = apply(np.divide, a, b, dtype=floating_dtype(a, b)), shape_of(a)
+    return apply(np.divide, a, b, dtype=floating_dtype(a, b))
 
-    def backward(dy: Array) -> tuple[Any, Any]:
-        scaled = apply(np.divide, dy, b)
-        return (
-            lambda: unbroadcast(scaled, a_shape),
-            lambda: apply(np.negative, unbroadcast(apply(np.multiply, scaled, y), shape_of(b))),
-        )
 
-    return y, backward
+@gradient_of(divide)
+def _(y: Values, a: Values, b: Values) -> Backward:
+    return to_both(a, b, lambda dy: divide(dy, b), lambda dy: negative(multiply(divide(dy, b), y)))
 
 
 @op(shape=same_shape, onnx="Neg")
-def negative(x: Array) -> Result:
+def negative(x: Array) -> Array:
     """`-x`."""
-    return apply(np.negative, x), lambda dy: apply(np.negative, dy)
+    return apply(np.negative, x)
+
+
+gradient_of(negative)(lambda y, x: negative)
 
 
 def power_shape(x: Shape, *, exponent: float) -> Shape:
@@ -100,105 +109,52 @@ def power_shape(x: Shape, *, exponent: float) -> Shape:
 
 
 @op(shape=power_shape, onnx=lambda net, x, exponent: net("Pow", x, float(exponent)))
-def power(x: Array, *, exponent: float) -> Result:
+def power(x: Array, *, exponent: float) -> Array:
     """`x ** exponent`, for a constant number. Integers give float64."""
-    exponent = float(exponent)
+    return apply(np.power, x, float(exponent), dtype=floating_dtype(x))
 
-    def backward(dy: Array) -> Array:
-        dx = apply(np.power, x, exponent - 1)
-        dx *= exponent
-        dx *= dy
-        return dx
 
-    return apply(np.power, x, exponent, dtype=floating_dtype(x)), backward if exponent else None
+@gradient_of(power)
+def _(y: Values, x: Values, *, exponent: float) -> Backward | None:
+    if not (n := float(exponent)):
+        return None
+    return lambda dy: multiply(multiply(power(x, exponent=n - 1), n), dy)
 
 
 @op(shape=same_shape, onnx="Exp")
-def exp(x: Array) -> Result:
+def exp(x: Array) -> Array:
     """The exponential of each element."""
-    y = apply(np.exp, x, dtype=floating_dtype(x))
-    return y, lambda dy: apply(np.multiply, dy, y)
+    return apply(np.exp, x, dtype=floating_dtype(x))
+
+
+gradient_of(exp)(lambda y, x: lambda dy: multiply(dy, y))
 
 
 @op(shape=same_shape, onnx="Log")
-def log(x: Array) -> Result:
+def log(x: Array) -> Array:
     """The natural logarithm of each element."""
-    return apply(np.log, x, dtype=floating_dtype(x)), lambda dy: apply(np.divide, dy, x)
+    return apply(np.log, x, dtype=floating_dtype(x))
+
+
+gradient_of(log)(lambda y, x: lambda dy: divide(dy, x))
 
 
 @op(shape=same_shape, onnx=lambda net, x: net("Div", net("Log", x), math.log(2)))
-def log2(x: Array) -> Result:
+def log2(x: Array) -> Array:
     """The base-2 logarithm of each element."""
+    return apply(np.log2, x, dtype=floating_dtype(x))
 
-    def backward(dy: Array) -> Array:
-        dx = apply(np.divide, dy, x)
-        dx /= math.log(2)
-        return dx
 
-    return apply(np.log2, x, dtype=floating_dtype(x)), backward
+gradient_of(log2)(lambda y, x: lambda dy: divide(divide(dy, x), math.log(2)))
 
 
 @op(shape=same_shape)
-def ceil(x: Array) -> Result:
+def ceil(x: Array) -> Array:
     """Each element rounded up. It has no gradient."""
-    return apply(np.ceil, x) if x.dtype.kind == "f" else converted(x), None
+    return apply(np.ceil, x) if x.dtype.kind == "f" else converted(x)
 
 
 @op(shape=same_shape)
-def floor(x: Array) -> Result:
+def floor(x: Array) -> Array:
     """Each element rounded down. It has no gradient."""
-    return apply(np.floor, x) if x.dtype.kind == "f" else converted(x), None
-
-
-def matmul_shape(a: Shape, b: Shape) -> Shape:
-    if not a or not b:
-        raise ValueError(f"the shapes are {a} and {b}, expected at least one dimension in each")
-    inner, columns = (b[0], ()) if len(b) == 1 else (b[-2], b[-1:])
-    if a[-1] != inner:
-        raise ValueError(f"the shapes {a} and {b} have the inner lengths {a[-1]} and {inner}")
-    return (*broadcast_shape(a[:-2], b[:-2]), *a[-2:-1], *columns)
-
-
-def rows(x: Array) -> Array:
-    """Return a stack of matrices as one tall matrix."""
-    return x.reshape(math.prod(x.shape[:-1]), x.shape[-1])
-
-
-def broadcast_product(a: Array, b: Array) -> Array:
-    shape = matmul_shape(a.shape, b.shape)
-    batch = shape[:-2]
-
-    def stacked(x: Array) -> Array:
-        if x.shape[:-2] != batch:
-            x = np.broadcast_to(x, batch + x.shape[-2:])
-        return x.reshape(math.prod(batch), *x.shape[-2:])
-
-    if b.ndim == 2:
-        return product(rows(a), b).reshape(shape)
-    return product(a if a.ndim == 2 else stacked(a), stacked(b)).reshape(shape)
-
-
-@op(shape=matmul_shape, onnx="MatMul")
-def matmul(a: Array, b: Array) -> Result:
-    """`a @ b` in float32 or float64, with NumPy's rules for vectors and stacks of matrices."""
-    dtype, a_shape, b_shape = common_dtype(a, b), a.shape, b.shape
-    if dtype not in (np.float32, np.float64):
-        raise TypeError(f"matmul: got {a.dtype} and {b.dtype}, expected float32 or float64")
-    left = np.asarray(a[None] if a.ndim == 1 else a, dtype)
-    right = np.asarray(b[:, None] if b.ndim == 1 else b, dtype)
-    y = broadcast_product(left, right)
-    full_shape = y.shape
-
-    def left_gradient(dy: Array) -> Array:
-        spread = broadcast_product(dy, right.swapaxes(-1, -2))
-        return unbroadcast(spread, left.shape).reshape(a_shape)
-
-    def right_gradient(dy: Array) -> Array:
-        if right.ndim == 2:  # one product also adds up over the batch
-            return product(rows(left).T, rows(dy)).reshape(b_shape)
-        return unbroadcast(broadcast_product(left.swapaxes(-1, -2), dy), b_shape)
-
-    return y.reshape(matmul_shape(a_shape, b_shape)), lambda dy: (
-        lambda: left_gradient(dy.reshape(full_shape)),
-        lambda: right_gradient(dy.reshape(full_shape)),
-    )
+    return apply(np.floor, x) if x.dtype.kind == "f" else converted(x)

@@ -1,15 +1,18 @@
 """Convolutions. Images are channels-first, no kernel is flipped, and all padding is zeros."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from thnn import backend
-from thnn._memory import zeros
+from thnn._memory import empty, zeros
 from thnn._typing import Array, Shape
 from thnn._windows import Windows, reach
-from thnn.ops._op import Result, op
-from thnn.ops._routine import fill, fit, floating, gradient, like, together
-from thnn.ops._rules import Integers
+from thnn.backend._inner import private_Layer_updateOutput
+from thnn.ops._copying import cast, real
+from thnn.ops._op import Backward, adding, composite, gradient_of, inner
+from thnn.ops._routine import fill
+from thnn.ops._rules import Integers, Values
 from thnn.ops._settings import per_axis, remembered, require_counts, require_shape, spatial_rank
+from thnn.ops._views import channel_sums, fit
 
 __all__ = [
     "conv2d_custom_padded",
@@ -53,22 +56,66 @@ class Geometry(NamedTuple):
 checked_geometry, checked_output_shape = remembered(Geometry.of), remembered(Geometry.output_shape)
 
 
-def convolve(x: Array, weight: Array, bias: Array | None, geometry: Geometry) -> tuple[Array, Any]:
-    """Return the result, and a backward pass that gives a thunk for each of the three arrays."""
-    x = floating(x)
-    weight, biased = like(x, weight), bias is not None
-    shape = checked_output_shape(geometry, x.shape, weight.shape)
-    y = fill(shape, x, backend.Convolution_updateOutput, weight, like(x, bias), *geometry)
+# The three passes are linear in each of two arrays, and have each other as their gradients.
 
-    def to_data(dy: Array) -> Array:
-        return gradient(backend.Convolution_updateGradInput, x, dy, weight, *geometry)
 
-    def to_parameters(dy: Array) -> tuple[Array, Array | None]:
-        dw, db = zeros(weight.shape, x.dtype), zeros(shape[1:2], x.dtype) if biased else None
-        backend.Convolution_accGradParameters(x, dy, dw, db, *geometry, 1.0)
-        return dw, db
+@inner(native=True)
+def convolved(
+    x: Array, weight: Array, bias: Array | None = None, *, shape: Shape, geometry: Geometry
+) -> Array:
+    return fill(shape, x, backend.Convolution_updateOutput, weight, bias, *geometry)
 
-    return y, lambda dy: (lambda: to_data(dy), *together(lambda: to_parameters(dy)))
+
+@inner(native=True)
+def spread(
+    y: Array, weight: Array, bias: Array | None = None, *, shape: Shape, geometry: Geometry
+) -> Array:
+    x = empty(shape, y.dtype)
+    private_Layer_updateOutput(y, x, weight, None, bias, None, None, *geometry, True)
+    return x
+
+
+@inner(native=True)
+def correlated(x: Array, y: Array, *, shape: Shape, geometry: Geometry) -> Array:
+    weight = zeros(shape, x.dtype)
+    correlate(weight, x, y, shape=shape, geometry=geometry)
+    return weight
+
+
+@adding(correlated)
+def correlate(total: Array, x: Array, y: Array, *, shape: Shape, geometry: Geometry) -> None:
+    backend.Convolution_accGradParameters(x, y, total, None, *geometry, 1.0)
+
+
+@gradient_of(convolved)
+def _(y: Values, x: Values, w: Values, b: Values, *, shape: Shape, geometry: Geometry) -> Backward:
+    return lambda dy: (
+        lambda: spread(dy, w, None, shape=x.shape, geometry=geometry),
+        lambda: correlated(x, dy, shape=w.shape, geometry=geometry),
+        lambda: channel_sums(dy),
+    )
+
+
+@gradient_of(spread)
+def _(x: Values, y: Values, w: Values, b: Values, *, shape: Shape, geometry: Geometry) -> Backward:
+    return lambda dx: (
+        lambda: convolved(dx, w, None, shape=y.shape, geometry=geometry),
+        lambda: correlated(dx, y, shape=w.shape, geometry=geometry),
+        lambda: channel_sums(dx),
+    )
+
+
+@gradient_of(correlated)
+def _(w: Values, x: Values, y: Values, *, shape: Shape, geometry: Geometry) -> Backward:
+    return lambda dw: (
+        lambda: spread(y, dw, None, shape=x.shape, geometry=geometry),
+        lambda: convolved(x, dw, None, shape=y.shape, geometry=geometry),
+    )
+
+
+def convolve(data: Values, weight: Values, bias: Values, geometry: Geometry) -> Values:
+    x, shape = real(data), checked_output_shape(geometry, data.shape, weight.shape)
+    return convolved(x, cast(weight, x.dtype), cast(bias, x.dtype), shape=shape, geometry=geometry)
 
 
 def convolution_shape(
@@ -87,17 +134,17 @@ def convolution_shape(
     return Geometry.of(rank, num_group=num_group, **settings).output_shape(data, weight)
 
 
-@op(shape=convolution_shape)
+@composite(shape=convolution_shape)
 def convolution(
-    data: Array,
-    weight: Array,
-    bias: Array | None = None,
+    data: Values,
+    weight: Values,
+    bias: Values = None,
     *,
     stride: Integers = (),
     dilate: Integers = (),
     pad: Integers = (),
     num_group: int = 1,
-) -> Result:
+) -> Values:
     """Convolve `data`, of shape `(N, C, *sizes)`, over 1 to 3 axes, without flipping the kernel.
 
     `weight` is `(F, C / num_group, *kernel)` and `bias` is `(F,)`. Each setting is a tuple with an
@@ -108,9 +155,8 @@ def convolution(
     return convolve(data, weight, bias, geometry)
 
 
-def conv2d(image: Array, kernel: Array, pad: Integers) -> tuple[Array, Any]:
-    y, backward = convolve(image, kernel, None, Geometry(pad=per_axis("pad", pad, 2, 0)))
-    return y, lambda dy: backward(dy)[:2]
+def conv2d(image: Values, kernel: Values, pad: Integers) -> Values:
+    return convolve(image, kernel, None, Geometry(pad=per_axis("pad", pad, 2, 0)))
 
 
 def conv2d_shape(image: Shape, kernel: Shape, *, pad: Integers = 0) -> Shape:
@@ -133,14 +179,14 @@ def conv2d_same_shape(image: Shape, kernel: Shape) -> Shape:
     return conv2d_padded_shape(image, kernel)[:2] + image[2:]
 
 
-@op(shape=conv2d_shape)
-def conv2d_shrinking(image: Array, kernel: Array) -> Result:
+@composite(shape=conv2d_shape)
+def conv2d_shrinking(image: Values, kernel: Values) -> Values:
     """Convolve `(N, C, H, W)` with `(F, C, KH, KW)`, unpadded: `H - KH + 1` by `W - KW + 1`."""
     return conv2d(image, kernel, 0)
 
 
-@op(shape=conv2d_padded_shape)
-def conv2d_padded(image: Array, kernel: Array) -> Result:
+@composite(shape=conv2d_padded_shape)
+def conv2d_padded(image: Values, kernel: Values) -> Values:
     """Convolve `(N, C, H, W)` with `(F, C, KH, KW)` wherever they overlap.
 
     The result is `H + KH - 1` by `W + KW - 1`.
@@ -148,8 +194,8 @@ def conv2d_padded(image: Array, kernel: Array) -> Result:
     return conv2d(image, kernel, overhang(kernel.shape))
 
 
-@op(shape=conv2d_shape)
-def conv2d_custom_padded(image: Array, kernel: Array, *, pad: Integers) -> Result:
+@composite(shape=conv2d_shape)
+def conv2d_custom_padded(image: Values, kernel: Values, *, pad: Integers) -> Values:
     """Convolve `(N, C, H, W)` with `(F, C, KH, KW)`, with `pad=(PH, PW)` zeros on both sides.
 
     The result is `H + 2 * PH - KH + 1` by `W + 2 * PW - KW + 1`. The padding may exceed the kernel.
@@ -157,19 +203,12 @@ def conv2d_custom_padded(image: Array, kernel: Array, *, pad: Integers) -> Resul
     return conv2d(image, kernel, pad)
 
 
-@op(shape=conv2d_same_shape)
-def conv2d_same(image: Array, kernel: Array) -> Result:
+@composite(shape=conv2d_same_shape)
+def conv2d_same(image: Values, kernel: Values) -> Values:
     """Convolve `(N, C, H, W)` with `(F, C, KH, KW)`, giving `H` by `W`.
 
     The window is not centred: the image gets `KH - 1` rows of zeros below, and `KW - 1` columns on
     the right.
     """
-    shape = N, C, H, W = image.shape
-    below, right = overhang(kernel.shape)
-    y, gradients = conv2d(fit(image, (N, C, H + below, W + right)), kernel, 0)
-
-    def backward(dy: Array) -> tuple[Any, Any]:
-        to_padded, to_kernel = gradients(dy)
-        return lambda: fit(to_padded(), shape), to_kernel
-
-    return y, backward
+    (N, C, H, W), (below, right) = image.shape, overhang(kernel.shape)
+    return conv2d(fit(image, (N, C, H + below, W + right)), kernel, 0)

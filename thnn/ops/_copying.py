@@ -5,9 +5,11 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import DTypeLike
 
-from thnn._memory import converted, empty_like, zeros
-from thnn._typing import Array, Shape
-from thnn.ops._op import Result, as_operand, op, same_shape
+from thnn._memory import assign, converted, full, zeros
+from thnn._typing import Array, DType, Shape
+from thnn.ops._op import Backward, as_operand, gradient_of, inner, op, same_shape
+from thnn.ops._routine import working_dtype
+from thnn.ops._rules import Values
 
 __all__ = ["astype", "block_grad", "copy", "copyto", "ones_like", "zeros_like"]
 
@@ -17,9 +19,16 @@ DTYPES = ("bool", "float16", "float32", "float64", "int8", "uint8", "int32", "in
 
 
 @op(shape=same_shape, native=True)
-def copy(x: Array) -> Result:
+def copy(x: Array) -> Array:
     """A C-contiguous copy. The gradient passes through."""
-    return converted(x), lambda dy: dy
+    return converted(x)
+
+
+def unchanged(*_: Any, **__: Any) -> Backward:
+    return lambda dy: dy
+
+
+gradient_of(copy)(unchanged)
 
 
 def copyto(dst: Destination, src: Any) -> Destination:
@@ -37,23 +46,21 @@ def copyto(dst: Destination, src: Any) -> Destination:
 
 
 @op(shape=same_shape, native=True)
-def block_grad(x: Array) -> Result:
+def block_grad(x: Array) -> Array:
     """A view of the same values, through which no gradient passes."""
-    return x.view(), None
+    return x.view()
 
 
-@op(shape=same_shape)
-def zeros_like(x: Array) -> Result:
+@op(shape=same_shape, native=True)
+def zeros_like(x: Array) -> Array:
     """Zeros with the shape and dtype of `x`."""
-    return zeros(x.shape, x.dtype), None
+    return zeros(x.shape, x.dtype)
 
 
-@op(shape=same_shape)
-def ones_like(x: Array) -> Result:
+@op(shape=same_shape, native=True)
+def ones_like(x: Array) -> Array:
     """Ones with the shape and dtype of `x`."""
-    y = empty_like(x)
-    y.fill(1)
-    return y, None
+    return full(x.shape, 1, x.dtype)
 
 
 def astype_shape(x: Shape, *, dtype: DTypeLike) -> Shape:
@@ -67,9 +74,24 @@ def astype_shape(x: Shape, *, dtype: DTypeLike) -> Shape:
 
 
 @op(shape=astype_shape)
-def astype(x: Array, *, dtype: DTypeLike) -> Result:
+def astype(x: Array, *, dtype: DTypeLike) -> Array:
     """A copy in another dtype. Integers round toward zero, and only floats have a gradient."""
-    y, original = converted(x, np.dtype(dtype)), x.dtype
-    if not original.kind == y.dtype.kind == "f":
-        return y, None
-    return y, lambda dy: converted(dy, original)
+    return converted(x, np.dtype(dtype))
+
+
+gradient_of(astype)(unchanged)
+
+
+def cast(x: Values, dtype: DType) -> Values:
+    """Return a weight or a target in the data's dtype. An absent one stays None."""
+    return x if x is None or (hasattr(x, "dtype") and x.dtype == dtype) else astype(x, dtype=dtype)
+
+
+def real(data: Values) -> Values:
+    """Return an op's data as the routines take it."""
+    return cast(data, working_dtype(data))
+
+
+@inner(native=True, effect=True)
+def overwritten(target: Array, contents: Array) -> Array:
+    return assign(target, contents)

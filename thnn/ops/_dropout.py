@@ -3,14 +3,25 @@
 from typing import Any
 
 import thnn
-from thnn import backend
-from thnn._memory import empty_like
+from thnn._memory import empty
 from thnn._typing import Array, Shape
-from thnn.ops._op import Result, op
-from thnn.ops._routine import floating
+from thnn.ops._activation import where_positive
+from thnn.ops._arithmetic import multiply
+from thnn.ops._copying import real
+from thnn.ops._op import composite, inner
+from thnn.ops._rules import Values
 from thnn.ops._settings import require
+from thnn.ops._views import reshaped
 
 __all__ = ["dropout"]
+
+
+@inner(effect=True)
+def bernoulli(like: Array, *, shape: Shape, p: float) -> Array:
+    """Ones with the probability `p` and otherwise zeros, drawn in C order."""
+    draws = empty(shape, like.dtype)
+    thnn.default_generator._fill_bernoulli(draws, p)
+    return draws
 
 
 def dropout_shape(x: Shape, *, p: float, **_: Any) -> Shape:
@@ -18,24 +29,15 @@ def dropout_shape(x: Shape, *, p: float, **_: Any) -> Shape:
     return x
 
 
-@op(shape=dropout_shape)
-def dropout(x: Array, *, p: float = 0.5, training: bool = False) -> Result:
+@composite(shape=dropout_shape)
+def dropout(x: Values, *, p: float = 0.5, training: bool = False) -> Values:
     """In training, zero each element with probability `p` and divide the rest by `1 - p`.
 
     Each call draws a mask from `thnn.default_generator`, and its gradient uses the same mask.
     Outside training, or with a `p` of 0, the result is a view of `x` and nothing is drawn.
     """
-    x = floating(x)
+    x = real(x)
     if not training or p == 0:
-        return x.view(), lambda dy: dy
-    kept = empty_like(x)
-    thnn.default_generator._fill_bernoulli(kept, 1 - p)
-
-    def drop(values: Array) -> Array:
-        result = empty_like(kept)
-        # This selects where a product with the mask would turn a dropped infinity into NaN.
-        backend.Threshold_updateGradInput(kept, values, result, 0.0, 0.0, False)
-        result *= 1 / (1 - float(p))
-        return result
-
-    return drop(x), drop
+        return reshaped(x, shape=x.shape)
+    # This selects where a product with the mask would turn a dropped infinity into NaN.
+    return multiply(where_positive(x, bernoulli(x, shape=x.shape, p=1 - p)), 1 / (1 - float(p)))

@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 
 from thnn import backend
-from thnn._memory import converted, empty, mask, zeros
+from thnn._memory import converted, empty, zeros
 from thnn._typing import Array, Shape
-from thnn.ops._op import Backward, Result, op
+from thnn.ops._op import Backward, adjoints, composite, gradient_of, inner, op
 from thnn.ops._rules import (
     Integers,
     Operand,
+    Values,
     along,
     broadcast_shape,
     common_dtype,
@@ -20,23 +21,16 @@ from thnn.ops._rules import (
     one_axis,
     replace_axis,
     shape_of,
-    unbroadcast,
 )
+from thnn.ops._views import in_shape, part, placed, unbroadcast
 
 __all__ = ["index", "pick", "slice_axis", "slicez", "take", "where"]
 
 NO_PADDING_ROW = -1
 
 
-def placed(values: Array, key: Any, shape: Shape) -> Array:
-    """Return zeros with `values` at `key`, which must select no element twice."""
-    result = zeros(shape, values.dtype)
-    result[key] = values
-    return result
-
-
-def is_basic(part: Any) -> bool:
-    return part is None or part is ... or isinstance(part, slice | int | np.integer)
+def is_basic(item: Any) -> bool:
+    return item is None or item is ... or isinstance(item, slice | int | np.integer)
 
 
 def index_shape(x: Shape, *, key: Any) -> Shape:
@@ -45,21 +39,30 @@ def index_shape(x: Shape, *, key: Any) -> Shape:
     return shape
 
 
-@op(shape=index_shape)
-def index(x: Array, *, key: Any) -> Result:
+@inner()
+def gathered(x: Array, *, shape: Shape, key: Any) -> Array:
+    return np.asarray(x[key])
+
+
+@inner()
+def added_at(x: Array, *, shape: Shape, key: Any) -> Array:
+    total = zeros(shape, x.dtype)
+    np.add.at(total, key, x)
+    return total
+
+
+adjoints(gathered, added_at)
+
+
+@composite(shape=index_shape)
+def index(x: Values, *, key: Any) -> Values:
     """`x[key]` as in NumPy: a view unless the key has arrays. Gradients of repeats add up."""
-    parts, shape = key if isinstance(key, tuple) else (key,), x.shape
-    if all(map(is_basic, parts)):
-        return np.asarray(x[key]), lambda dy: placed(dy, key, shape)
+    items = key if isinstance(key, tuple) else (key,)
+    if all(is_basic(item) and not isinstance(item, bool) for item in items):
+        return part(x, key=items)
     # A ufunc, unlike a subscript, refuses tensors and traced integers.
-    key = tuple(np.asarray(part) if hasattr(part, "__array__") else part for part in parts)
-
-    def backward(dy: Array) -> Array:
-        dx = zeros(shape, dy.dtype)
-        np.add.at(dx, key, dy)
-        return dx
-
-    return np.asarray(x[key]), backward
+    key = tuple(np.asarray(item) if hasattr(item, "__array__") else item for item in items)
+    return gathered(x, shape=index_shape(x.shape, key=key), key=key)
 
 
 def slice_axis_shape(x: Shape, *, axis: int, begin: int, end: int | None) -> Shape:
@@ -72,11 +75,10 @@ def slice_axis_shape(x: Shape, *, axis: int, begin: int, end: int | None) -> Sha
     return replace_axis(x, axis, stop - start)
 
 
-@op(shape=slice_axis_shape)
-def slice_axis(x: Array, *, axis: int, begin: int, end: int | None) -> Result:
+@composite(shape=slice_axis_shape)
+def slice_axis(x: Values, *, axis: int, begin: int, end: int | None) -> Values:
     """A view of `begin:end` along an axis, which must be in range and not empty."""
-    key, shape = along(axis % x.ndim, slice(begin, end)), x.shape
-    return x[key], lambda dy: placed(dy, key, shape)
+    return part(x, key=along(axis % x.ndim, slice(begin, end)))
 
 
 def slicez_shape(x: Shape, *, shape: Integers, offset: Integers) -> Shape:
@@ -88,18 +90,20 @@ def slicez_shape(x: Shape, *, shape: Integers, offset: Integers) -> Shape:
     return lengths
 
 
-@op(shape=slicez_shape)
-def slicez(x: Array, *, shape: Integers, offset: Integers) -> Result:
+@composite(shape=slicez_shape)
+def slicez(x: Values, *, shape: Integers, offset: Integers) -> Values:
     """The window of this shape that starts at `offset`, with zeros wherever it lies outside `x`."""
-    original, lengths = x.shape, integers("shape", shape)
+    return framed(x, integers("shape", shape), integers("offset", offset), 0)
+
+
+def framed(x: Values, shape: Shape, offset: Shape, value: float) -> Values:
     in_x, in_window = [], []
-    for available, length, start in zip(original, lengths, integers("offset", offset), strict=True):
+    for available, length, start in zip(x.shape, shape, offset, strict=True):
         begin = max(start, 0)
         end = max(begin, min(start + length, available))
         in_x.append(slice(begin, end))
         in_window.append(slice(begin - start, end - start))
-    y = placed(x[tuple(in_x)], tuple(in_window), lengths)
-    return y, lambda dy: placed(dy[tuple(in_window)], tuple(in_x), original)
+    return placed(part(x, key=tuple(in_x)), shape=shape, key=tuple(in_window), value=value)
 
 
 def check_lookup(length: int, indices: Shape, mode: str, modes: tuple[str, ...]) -> None:
@@ -109,9 +113,9 @@ def check_lookup(length: int, indices: Shape, mode: str, modes: tuple[str, ...])
         raise ValueError("cannot select from an axis of length 0")
 
 
-def positions(name: str, indices: Operand, length: int, mode: str) -> Array:
-    """Return indices as int64 in `range(length)`. They get there first, so no cast overflows."""
-    given = np.asarray(indices)
+@inner(indexed=True)
+def positions(given: Array, *, name: str, length: int, mode: str) -> Array:
+    """Indices as int64 in `range(length)`. They get there first, so no cast overflows."""
     if given.dtype.kind == "f":
         whole = np.trunc(given, dtype=np.float64)
     else:
@@ -126,42 +130,46 @@ def positions(name: str, indices: Operand, length: int, mode: str) -> Array:
     return np.array(whole, np.int64)
 
 
+@inner(indexed=True)
+def slices_at(x: Array, chosen: Array, *, shape: Shape, axis: int) -> Array:
+    y = empty(shape, x.dtype)
+    return np.take(x, chosen, axis, out=y, mode="clip")  # "raise" would go through a buffer
+
+
+@inner(indexed=True)
+def added_to_slices(x: Array, chosen: Array, *, shape: Shape, axis: int) -> Array:
+    others, dtype = replace_axis(shape, axis), np.promote_types(x.dtype, np.float32)
+    slices = np.moveaxis(x.reshape(replace_axis(shape, axis, chosen.size)), axis, 0)
+    if slices.dtype != dtype or not slices.flags.c_contiguous:
+        slices = converted(slices, dtype)
+    table = zeros((shape[axis], math.prod(others)), dtype)
+    if slices.size:
+        rows = slices.reshape(chosen.size, -1)
+        backend.LookupTable_accGradParameters(
+            chosen.ravel(), rows, table, None, None, None, False, NO_PADDING_ROW, 1
+        )
+    return np.moveaxis(table.reshape(shape[axis], *others), 0, axis)
+
+
+adjoints(slices_at, added_to_slices)
+
+
 def take_shape(x: Shape, indices: Shape, *, axis: int, mode: str) -> Shape:
     axis = one_axis(axis, len(x))
     check_lookup(x[axis], indices, mode, ("clip", "wrap", "raise"))
     return replace_axis(x, axis, *indices)
 
 
-@op(shape=take_shape)
-def take(x: Array, indices: Operand, *, axis: int = 0, mode: str = "clip") -> Result:
+@composite(shape=take_shape)
+def take(x: Values, indices: Values, *, axis: int = 0, mode: str = "clip") -> Values:
     """The slices at `indices` along an axis. Floating indices round toward zero.
 
     Outside `range(n)`, "clip" clamps an index, so that -1 means 0; "wrap" reduces it modulo `n`;
     and "raise" gives IndexError. Gradients of repeated indices add up.
     """
-    axis = axis % x.ndim
-    length, others = x.shape[axis], replace_axis(x.shape, axis)
-    chosen = positions("take", indices, length, mode)
-    y = empty(replace_axis(x.shape, axis, *chosen.shape), x.dtype)
-    np.take(x, chosen, axis, out=y, mode="clip")  # "raise" would go through a buffer
-
-    def backward(dy: Array) -> Array:
-        dtype, width = np.promote_types(dy.dtype, np.float32), math.prod(others)
-        slices = np.moveaxis(dy.reshape(*others[:axis], chosen.size, *others[axis:]), axis, 0)
-        dense = (
-            slices
-            if slices.dtype == dtype and slices.flags.c_contiguous
-            else converted(slices, dtype)
-        )
-        rows = dense.reshape(chosen.size, width)
-        table = zeros((length, width), dtype)
-        if rows.size:
-            backend.LookupTable_accGradParameters(
-                chosen.ravel(), rows, table, None, None, None, False, NO_PADDING_ROW, 1
-            )
-        return np.moveaxis(table.reshape(length, *others), 0, axis)
-
-    return y, lambda dy: (lambda: backward(dy), None)
+    axis %= x.ndim
+    chosen = positions(indices, name="take", length=x.shape[axis], mode=mode)
+    return slices_at(x, chosen, shape=replace_axis(x.shape, axis, *chosen.shape), axis=axis)
 
 
 def pick_shape(x: Shape, index: Shape, *, axis: int, keepdims: bool, mode: str) -> Shape:
@@ -173,27 +181,35 @@ def pick_shape(x: Shape, index: Shape, *, axis: int, keepdims: bool, mode: str) 
     return kept if keepdims else dropped
 
 
-def picked(x: Array, chosen: Array, axis: int, result_shape: Shape) -> tuple[Array, Backward]:
+@inner(indexed=True)
+def elements_at(x: Array, chosen: Array, *, shape: Shape, axis: int) -> Array:
+    return np.take_along_axis(x, chosen, axis)
+
+
+@inner(indexed=True)
+def put_among_zeros(x: Array, chosen: Array, *, shape: Shape, axis: int) -> Array:
+    y = zeros(shape, x.dtype)
+    np.put_along_axis(y, chosen, x, axis)
+    return y
+
+
+adjoints(elements_at, put_among_zeros)
+
+
+def picked(x: Values, chosen: Values, axis: int, shape: Shape) -> Values:
     """Select one valid position along an axis counted from the front, for each of the others."""
-    shape = x.shape
-    chosen = chosen.reshape(replace_axis(shape, axis, 1))
-
-    def backward(dy: Array) -> Array:
-        dx = zeros(shape, dy.dtype)
-        np.put_along_axis(dx, chosen, dy.reshape(chosen.shape), axis)
-        return dx
-
-    return np.take_along_axis(x, chosen, axis).reshape(result_shape), backward
+    kept = replace_axis(x.shape, axis, 1)
+    return in_shape(elements_at(x, in_shape(chosen, kept), shape=kept, axis=axis), shape)
 
 
-@op(shape=pick_shape)
+@composite(shape=pick_shape)
 def pick(
-    x: Array, index: Operand, *, axis: int = -1, keepdims: bool = False, mode: str = "clip"
-) -> Result:
+    x: Values, index: Values, *, axis: int = -1, keepdims: bool = False, mode: str = "clip"
+) -> Values:
     """One element along an axis for each position of the others. Indices are read as by `take`."""
     shape = pick_shape(x.shape, shape_of(index), axis=axis, keepdims=keepdims, mode=mode)
-    y, backward = picked(x, positions("pick", index, x.shape[axis], mode), axis % x.ndim, shape)
-    return y, lambda dy: (lambda: backward(dy), None)
+    chosen = positions(index, name="pick", length=x.shape[axis], mode=mode)
+    return picked(x, chosen, axis % x.ndim, shape)
 
 
 def condition_shape(condition: Shape, rank: int) -> Shape:
@@ -206,24 +222,23 @@ def where_shape(condition: Shape, x: Shape, y: Shape) -> Shape:
 
 
 @op(shape=where_shape)
-def where(condition: Operand, x: Operand, y: Operand) -> Result:
+def where(condition: Operand, x: Operand, y: Operand) -> Array:
     """`x` where the condition is non-zero, and `y` elsewhere. A 1-d condition picks whole rows."""
-    x_shape, y_shape = shape_of(x), shape_of(y)
-    shape = where_shape(shape_of(condition), x_shape, y_shape)
+    shape = where_shape(shape_of(condition), shape_of(x), shape_of(y))
     holds = converted(np.asarray(condition), np.dtype(bool))
     holds = holds.reshape(condition_shape(holds.shape, len(shape)))
     numbers = not any(isinstance(value, np.ndarray) for value in (x, y))
     result = empty(shape, common_dtype(condition, x, y) if numbers else common_dtype(x, y))
     np.copyto(result, y)
     np.copyto(result, x, where=holds)
+    return result
 
-    def share(dy: Array, chosen: Array, shape: Shape) -> Array:
-        gradient = zeros(dy.shape, dy.dtype)
-        np.copyto(gradient, dy, where=chosen)
-        return unbroadcast(gradient, shape)
 
-    return result, lambda dy: (
+@gradient_of(where)
+def _(result: Values, condition: Values, x: Values, y: Values) -> Backward:
+    x_shape, y_shape = shape_of(x), shape_of(y)
+    return lambda dy: (
         None,
-        lambda: share(dy, holds, x_shape),
-        lambda: share(dy, mask(np.logical_not, holds), y_shape),
+        lambda: unbroadcast(where(condition, dy, 0), x_shape),
+        lambda: unbroadcast(where(condition, 0, dy), y_shape),
     )

@@ -1,32 +1,38 @@
-"""What other packages may use of the ops: their type, and the rules that read their settings."""
+"""What other packages may use of the ops: their type, the inner ones, and rules of settings."""
 
 from thnn.ops._activation import SOFTRELU_THRESHOLD
-from thnn.ops._convolution import Geometry, overhang
+from thnn.ops._convolution import Geometry, convolved, overhang, spread
+from thnn.ops._copying import cast
+from thnn.ops._dropout import bernoulli
 from thnn.ops._indexing import condition_shape, is_basic
+from thnn.ops._normalization import move
 from thnn.ops._op import (
     Backward,
     Interceptor,
     LibraryOp,
     Op,
-    Result,
     Wrapper,
     as_operand,
     as_operands,
+    as_stand_ins,
+    refusal,
 )
 from thnn.ops._operators import Operators
-from thnn.ops._padding import PADDING_ROUTINES, Widths, for_all_axes
-from thnn.ops._pooling import overpadded, pooling_arguments, pooling_windows
-from thnn.ops._recurrent import pack_recurrent, recurrence, through_time
+from thnn.ops._padding import Widths, for_all_axes
+from thnn.ops._pooling import maxima, means, pooling_windows
+from thnn.ops._recurrent import pack_recurrent, recurrence
 from thnn.ops._reduction import norm
 from thnn.ops._routine import fill, outline
 from thnn.ops._rules import Integers, distinct_axes, integers, one_axis, replace_axis
-from thnn.ops._sample_normalization import lrn_gradient, lrn_output, lrn_scale
 from thnn.ops._settings import per_axis, require, require_counts, spatial_rank
-from thnn.ops._shape import permutation, section_lengths
+from thnn.ops._shape import permutation, places_of, section_lengths
+from thnn.ops._slopes import SLOPES
+from thnn.ops._standardizing import standardized, standardized_gradients
 from thnn.ops._unpooling import dilated_windows, window_settings
+from thnn.ops._views import part, reshaped, substituted
 
 __all__ = [
-    "PADDING_ROUTINES",
+    "SLOPES",
     "SOFTRELU_THRESHOLD",
     "Backward",
     "Geometry",
@@ -35,37 +41,45 @@ __all__ = [
     "LibraryOp",
     "Op",
     "Operators",
-    "Result",
     "Widths",
     "Wrapper",
     "as_operand",
     "as_operands",
+    "as_stand_ins",
+    "bernoulli",
+    "cast",
     "condition_shape",
+    "convolved",
     "dilated_windows",
     "distinct_axes",
     "fill",
     "for_all_axes",
     "integers",
     "is_basic",
-    "lrn_gradient",
-    "lrn_output",
-    "lrn_scale",
+    "maxima",
+    "means",
+    "move",
     "norm",
     "one_axis",
     "outline",
     "overhang",
-    "overpadded",
     "pack_recurrent",
+    "part",
     "per_axis",
     "permutation",
-    "pooling_arguments",
+    "places_of",
     "pooling_windows",
     "recurrence",
+    "refusal",
     "replace_axis",
     "require",
     "require_counts",
+    "reshaped",
     "section_lengths",
     "spatial_rank",
-    "through_time",
+    "spread",
+    "standardized",
+    "standardized_gradients",
+    "substituted",
     "window_settings",
 ]

@@ -3,7 +3,7 @@
 import functools
 import inspect
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any, TypeAlias, cast
+from typing import Any, TypeAlias, TypeVar, cast
 
 import numpy as np
 
@@ -13,13 +13,15 @@ Backward: TypeAlias = Callable[[Any], Any]
 """Takes the gradient of the result, and returns that of the array, or a tuple with one for each.
 
 Each is an array, None for no gradient, or a function that computes it and is called only if it is
-needed. For an op with several results, the argument is a tuple. It must not be written to.
-The caller silences NumPy's warnings, and converts each gradient to its array's dtype.
+needed. For an op with several results, the argument is a tuple. It computes in ops alone, so that
+it serves arrays, values that are differentiated again, and the values of a graph. The caller
+converts each gradient to its array's dtype.
 """
 
-Result: TypeAlias = tuple[Any, Backward | None]
-"""What a definition returns: its array or tuple of arrays, and None if nothing has a gradient."""
+GradientRule: TypeAlias = Callable[..., Backward | None]
+"""Takes an op's result, its arrays and every attribute. Its result holds only what it needs."""
 
+Function = TypeVar("Function", bound=Callable[..., Any])
 CountRule: TypeAlias = Callable[..., int | None]
 OnnxForm: TypeAlias = str | Callable[..., Any]
 
@@ -72,6 +74,11 @@ def as_operands(values: Sequence[Any]) -> list[Any]:
     return [None if x is None else np.asarray(x) for x in operands]
 
 
+def as_stand_ins(values: Sequence[Any]) -> list[Any]:
+    """Return what a gradient rule or an expansion gets, which is operands and interceptors."""
+    return [x if isinstance(x, Interceptor) else as_operand(x) for x in values]
+
+
 def call_key(shapes: list[Shape | None], attributes: dict[str, Any]) -> Hashable | None:
     """Return what tells one call from another, or None if an attribute might change."""
     kinds: list[type] = []  # since 2.0 equals 2, but is no stride
@@ -96,13 +103,21 @@ class Op:
 
     On floats in any layout, the definition of a `native` op only takes views, gets memory from
     `empty`, and calls routines. A plan can then repeat those calls without it.
+
+    An op is differentiated by its `_gradient` rule, or else by way of its `_expansion`, which
+    computes the same in other ops. With neither, its result is a constant.
     """
 
     __name__: str
+    _gradient: GradientRule | None = None
+    _expansion: Callable[..., Any] | None = None
+    _add_to: Callable[..., None] | None = None  # adds the result to an array, given first
+    _indexed = False  # whether int64 positions are among its arrays or results
+    _has_effect = False  # whether it draws random numbers or writes to an array
 
     def __init__(
         self,
-        definition: Callable[..., Result],
+        definition: Callable[..., Any],
         shape: Callable[..., Any] | None,
         count: CountRule | None = None,
         onnx: OnnxForm | None = None,
@@ -130,7 +145,7 @@ class Op:
             ):
                 taker = value
         if taker is None:
-            return self._run(arrays, attributes)[0]
+            return self._run(arrays, attributes)
         return taker._intercept(self, arrays, attributes)
 
     def _bind(
@@ -169,15 +184,30 @@ class Op:
     def _check(self, shapes: list[Shape | None], attributes: dict[str, Any]) -> None:
         self._shape(shapes, attributes)
 
-    def _run(self, values: Sequence[Any], attributes: dict[str, Any]) -> Result:
+    def _run(self, values: Sequence[Any], attributes: dict[str, Any]) -> Any:
         """Compute on plain values. As in the routines, inf and NaN arise without a warning."""
+        arrays = self._admit(as_operands, values, attributes)
+        with np.errstate(all="ignore"):
+            return self._definition(*arrays, **attributes)
+
+    def _admit(
+        self, convert: Callable[..., list[Any]], values: Sequence[Any], attributes: dict[str, Any]
+    ) -> list[Any]:
         try:
-            arrays = as_operands(values)
+            arrays = convert(values)
         except TypeError as error:
             raise TypeError(f"{self.__name__}: {error}") from None
         self._check([None if a is None else getattr(a, "shape", ()) for a in arrays], attributes)
-        with np.errstate(all="ignore"):
-            return self._definition(*arrays, **attributes)
+        return arrays
+
+    def _expand(self, values: Sequence[Any], attributes: dict[str, Any]) -> Any:
+        assert self._expansion is not None
+        arrays = self._admit(as_stand_ins, values, attributes)
+        return self._expansion(*arrays, **self._settings(attributes))
+
+    @property
+    def _is_composite(self) -> bool:
+        return self._expansion is self._definition
 
     def __reduce__(self) -> str:
         return self.__name__
@@ -204,15 +234,111 @@ class LibraryOp(Op):
             self._passed.add(key)
 
 
+class InnerOp(LibraryOp):
+    """An op that only other ops call, with arguments that they have checked."""
+
+    def _check(self, shapes: list[Shape | None], attributes: dict[str, Any]) -> None:
+        pass
+
+    def _shape(self, shapes: Sequence[Shape | None], attributes: dict[str, Any]) -> Any:
+        return self._shape_rule and self._shape_rule(*shapes, **self._attributes | attributes)
+
+    def _run(self, values: Sequence[Any], attributes: dict[str, Any]) -> Any:
+        if self._native and all(type(x) is np.ndarray or x is None for x in values):
+            return self._definition(*values, **attributes)
+        return super()._run(values, attributes)
+
+
 def op(
     *,
     shape: Callable[..., Any],
     count: CountRule | None = None,
     onnx: OnnxForm | None = None,
     native: bool = False,
-) -> Callable[[Callable[..., Result]], Op]:
-    """Make an op of a definition."""
-    return lambda definition: LibraryOp(definition, shape, count, onnx, native)
+    indexed: bool = False,
+) -> Callable[[Callable[..., Any]], Op]:
+    """Make an op of a definition on arrays."""
+
+    def make(definition: Callable[..., Any]) -> Op:
+        made = LibraryOp(definition, shape, count, onnx, native)
+        made._indexed = indexed
+        return made
+
+    return make
+
+
+def composite(**rules: Any) -> Callable[[Callable[..., Any]], Op]:
+    """Make an op of a definition in other ops, which has their gradients. It takes `op`'s rules."""
+
+    def make(definition: Callable[..., Any]) -> Op:
+        made = op(**rules)(definition)
+        made._expansion = definition
+        return made
+
+    return make
+
+
+def inner(
+    rule: Callable[..., Any] | None = None,
+    *,
+    native: bool = False,
+    indexed: bool = False,
+    effect: bool = False,
+) -> Callable[[Callable[..., Any]], Op]:
+    """Make an `InnerOp`. Its shape is by default its attribute `shape`, or its first array's."""
+
+    def make(definition: Callable[..., Any]) -> Op:
+        made = InnerOp(definition, rule or given_shape, None, None, native)
+        made._indexed, made._has_effect = indexed, effect
+        return made
+
+    return make
+
+
+def given_shape(first: Shape, *_: Shape | None, **settings: Any) -> Shape:
+    shape: Shape = settings.get("shape", first)
+    return shape
+
+
+def setter(field: str) -> Callable[[Op], Callable[[Function], Function]]:
+    def of(owner: Op) -> Callable[[Function], Function]:
+        def register(function: Function) -> Function:
+            setattr(owner, field, function)
+            return function
+
+        return register
+
+    return of
+
+
+gradient_of, expansion_of, adding = setter("_gradient"), setter("_expansion"), setter("_add_to")
+
+
+def adjoints(first: Op, second: Op) -> None:
+    """Make two ops each other's gradients. They are linear in their first array.
+
+    The other arrays hold positions. Their attributes are the same, but `shape` is the result's.
+    """
+
+    def rule(other: Op) -> GradientRule:
+        def prepare(y: Any, x: Any, *positions: Any, **settings: Any) -> Backward:
+            settings["shape"], nothing = x.shape, [None] * len(positions)
+            return lambda dy: (other(dy, *positions, **settings), *nothing)
+
+        return prepare
+
+    first._gradient, second._gradient = rule(second), rule(first)
+
+
+def refusal(name: str) -> GradientRule:
+    """Return the rule of a gradient that cannot be differentiated in its turn."""
+
+    def refuse(_: Any) -> None:
+        raise TypeError(
+            f"{name}: its gradient cannot be differentiated, as higher derivatives and jvp require"
+        )
+
+    return lambda *_, **__: refuse
 
 
 def same_shape(x: Shape, **_: Any) -> Shape:

@@ -6,28 +6,22 @@ from typing import Any
 
 import numpy as np
 
-from thnn import backend
-from thnn._memory import contiguous, converted, empty
-from thnn._typing import Array, Shape
-from thnn.ops._indexing import placed, take
-from thnn.ops._op import Result, op
-from thnn.ops._routine import Pair, fill, floating, gradient, outline
-from thnn.ops._rules import integers
+from thnn._typing import Shape
+from thnn.ops._copying import copy, real
+from thnn.ops._indexing import framed, take
+from thnn.ops._op import composite
+from thnn.ops._routine import linear_map
+from thnn.ops._rules import Values, integers
 from thnn.ops._settings import require, require_choice
+from thnn.ops._views import in_shape
 
 __all__ = ["pad"]
 
 Widths = Sequence[Sequence[int]]
 
-PADDING_ROUTINES = {
-    "reflect": (
-        backend.SpatialReflectionPadding_updateOutput,
-        backend.SpatialReflectionPadding_updateGradInput,
-    ),
-    "edge": (
-        backend.SpatialReplicationPadding_updateOutput,
-        backend.SpatialReplicationPadding_updateGradInput,
-    ),
+BORDERS = {
+    "reflect": linear_map("SpatialReflectionPadding"),
+    "edge": linear_map("SpatialReplicationPadding"),
 }
 
 
@@ -52,43 +46,24 @@ def pad_shape(x: Shape, *, widths: Widths, mode: str, **_: Any) -> Shape:
     return tuple(length + sum(pair) for length, pair in zip(x, pairs, strict=True))
 
 
-def framed(x: Array, pairs: list[Shape], value: float) -> Pair:
-    source, shape, in_x, in_y = x.shape, [], [], []
-    for length, (before, after) in zip(source, pairs, strict=True):
-        begin = max(-before, 0)
-        end = max(begin, length + min(after, 0))
-        shape.append(before + length + after)
-        in_x.append(slice(begin, end))
-        in_y.append(slice(begin + before, end + before))
-    y = empty(tuple(shape), x.dtype)
-    y.fill(value)
-    y[tuple(in_y)] = x[tuple(in_x)]
-    return y, lambda dy: placed(dy[tuple(in_y)], tuple(in_x), source)
+def padded_planes(x: Values, rows: Shape, columns: Shape, mode: str) -> Values:
+    outer, (H, W) = x.shape[:-2], x.shape[-2:]
+    planes, sides = (
+        outer if x.ndim == 4 else (math.prod(outer), 1),
+        (H + sum(rows), W + sum(columns)),
+    )
+    y = BORDERS[mode](in_shape(x, (*planes, H, W)), shape=planes + sides, settings=columns + rows)
+    return in_shape(y, outer + sides)
 
 
-def padded_planes(x: Array, rows: Shape, columns: Shape, mode: str) -> Pair:
-    (forward, backward), source = PADDING_ROUTINES[mode], x.shape
-    planes = x.reshape(math.prod(source[:-2]), 1, *source[-2:])
-    shape = (len(planes), 1, source[-2] + sum(rows), source[-1] + sum(columns))
-    y, blank = fill(shape, planes, forward, *columns, *rows), outline(planes)
-
-    def to_x(dy: Array) -> Array:
-        return gradient(backward, blank, dy.reshape(shape), *columns, *rows).reshape(source)
-
-    return y.reshape(*source[:-2], *shape[2:]), to_x
-
-
-def padded_axis(x: Array, axis: int, pair: Shape, mode: Any) -> Pair:
+def padded_axis(x: Values, axis: int, pair: Shape, mode: Any) -> Values:
     (before, after), length = pair, x.shape[axis]
     sources = np.pad(np.arange(length), (max(before, 0), max(after, 0)), mode)
-    kept = sources[max(-before, 0) :][: before + length + after]
-    y, backward = take._definition(x, kept, axis=axis)
-    assert backward is not None
-    return y, lambda dy: contiguous(backward(dy)[0]())
+    return take(x, sources[max(-before, 0) :][: before + length + after], axis=axis)
 
 
-@op(shape=pad_shape)
-def pad(x: Array, *, widths: Widths, mode: str = "constant", value: float = 0.0) -> Result:
+@composite(shape=pad_shape)
+def pad(x: Values, *, widths: Widths, mode: str = "constant", value: float = 0.0) -> Values:
     """Extend the last axes of `x`, each by a pair `(before, after)` from `widths`.
 
     The modes are NumPy's: "constant" fills with `value`, "edge" repeats the ends, "reflect" mirrors
@@ -97,22 +72,14 @@ def pad(x: Array, *, widths: Widths, mode: str = "constant", value: float = 0.0)
     """
     pairs = for_all_axes(widths, x.ndim)
     if mode == "constant":
-        return framed(x, pairs, value)
+        shape = tuple(length + sum(pair) for length, pair in zip(x.shape, pairs, strict=True))
+        return framed(x, shape, tuple(-before for before, _ in pairs), value)
 
-    y = source = floating(x)
-    passes = []
-    if mode in PADDING_ROUTINES and x.ndim > 1 and x.size:
+    y = source = real(x)
+    if mode in BORDERS and x.ndim > 1 and x.size:
         *pairs, rows, columns = pairs
-        y, to_previous = padded_planes(y, rows, columns, mode)
-        passes.append(to_previous)
+        y = padded_planes(y, rows, columns, mode)
     for axis, pair in enumerate(pairs):
         if any(pair):
-            y, to_previous = padded_axis(y, axis, pair, mode)
-            passes.append(to_previous)
-
-    def backward(dy: Array) -> Array:
-        for to_previous in reversed(passes):
-            dy = to_previous(dy)
-        return dy
-
-    return converted(y) if y is source else y, backward
+            y = padded_axis(y, axis, pair, mode)
+    return copy(y) if y is source else y

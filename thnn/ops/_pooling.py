@@ -12,12 +12,17 @@ from typing import Any
 import numpy as np
 
 from thnn import backend
-from thnn._memory import empty, empty_like, mask, zeros
+from thnn._memory import empty, empty_like
 from thnn._typing import Array, Shape
 from thnn._windows import Windows
-from thnn.ops._op import Result, op
-from thnn.ops._routine import Pair, fill, fit, floating, gradient, outline
-from thnn.ops._rules import Integers
+from thnn.ops._activation import sqrt, square
+from thnn.ops._arithmetic import divide, multiply
+from thnn.ops._copying import real
+from thnn.ops._indexing import where
+from thnn.ops._op import composite, gradient_of, inner
+from thnn.ops._padding import pad as padded
+from thnn.ops._routine import fill, linear_map
+from thnn.ops._rules import INDEX, Integers, Values
 from thnn.ops._settings import (
     per_axis,
     remembered,
@@ -26,11 +31,15 @@ from thnn.ops._settings import (
     require_counts,
     spatial_rank,
 )
+from thnn.ops._unpooling import from_maxima
+from thnn.ops._views import fit, in_shape
 
 __all__ = ["max_pool1", "max_pool2d_unpadded", "pooling"]
 
 
-Pool = Callable[[Array, Windows, Windows], Pair]
+Pool = Callable[[Values, Windows, Windows], Values]
+
+means = linear_map("SpatialAveragePooling")
 
 
 @remembered
@@ -40,91 +49,72 @@ def pooling_arguments(x: Shape, h: Windows, w: Windows) -> tuple[Shape, tuple[An
     return (*x[:2], h.number, w.number), settings
 
 
-def overpadded(h: Windows, w: Windows) -> bool:
-    """Whether there is more padding than the routines take."""
-    return 2 * h.pad > h.kernel or 2 * w.pad > w.kernel
+def prepadded(x: Values, h: Windows, w: Windows, mode: str) -> tuple[Values, Windows, Windows]:
+    """Apply the padding beforehand, if it is more than the routines take."""
+    if 2 * h.pad <= h.kernel and 2 * w.pad <= w.kernel:
+        return x, h, w
+    return (
+        padded(x, widths=((h.pad, h.pad), (w.pad, w.pad)), mode=mode),
+        h.prepadded(),
+        w.prepadded(),
+    )
 
 
-def max_planes(x: Array, h: Windows, w: Windows) -> Pair:
-    blank = outline(x)
-    if overpadded(h, w):
-        # Copies of the edge change no maximum. Unlike -inf, they pass a gradient on if they win.
-        margins, inner = (w.pad, w.pad, h.pad, h.pad), (h.prepadded(), w.prepadded())
-        shape = (*x.shape[:2], inner[0].size, inner[1].size)
-        padded = fill(shape, x, backend.SpatialReplicationPadding_updateOutput, *margins)
-        y, to_padded = max_planes(padded, *inner)
-        routine = backend.SpatialReplicationPadding_updateGradInput
-        return y, lambda dy: gradient(routine, blank, to_padded(dy), *margins)
+@inner(lambda x, *, shape, settings: [shape, shape], native=True, indexed=True)
+def maxima(x: Array, *, shape: Shape, settings: tuple[Any, ...]) -> tuple[Array, Array]:
+    places = empty(shape, INDEX)
+    return fill(shape, x, backend.SpatialMaxPooling_updateOutput, places, *settings), places
 
+
+gradient_of(maxima)(from_maxima)
+
+
+def max_planes(x: Values, h: Windows, w: Windows) -> Values:
+    # Copies of the edge change no maximum. Unlike -inf, they pass a gradient on if they win.
+    x, h, w = prepadded(x, h, w, "edge")
     shape, settings = pooling_arguments(x.shape, h, w)
-    settings = empty(shape, np.dtype(np.int64)), *settings
-    y = fill(shape, x, backend.SpatialMaxPooling_updateOutput, *settings)
-    return y, lambda dy: gradient(backend.SpatialMaxPooling_updateGradInput, blank, dy, *settings)
+    return maxima(x, shape=shape, settings=settings)[0]
 
 
-def mean_planes(x: Array, h: Windows, w: Windows) -> Pair:
+def mean_planes(x: Values, h: Windows, w: Windows) -> Values:
     """Means in which the padding counts."""
-    if overpadded(h, w):
-        inside = np.s_[..., h.pad : h.pad + h.size, w.pad : w.pad + w.size]
-        h, w = h.prepadded(), w.prepadded()
-        padded = zeros((*x.shape[:2], h.size, w.size), x.dtype)
-        padded[inside] = x
-        y, to_padded = mean_planes(padded, h, w)
-        return y, lambda dy: to_padded(dy)[inside]
-
-    (shape, settings), blank = pooling_arguments(x.shape, h, w), outline(x)
-    y = fill(shape, x, backend.SpatialAveragePooling_updateOutput, *settings, True)
-    routine = backend.SpatialAveragePooling_updateGradInput
-    return y, lambda dy: gradient(routine, blank, dy, *settings, True)
+    x, h, w = prepadded(x, h, w, "constant")
+    shape, settings = pooling_arguments(x.shape, h, w)
+    return means(x, shape=shape, settings=(*settings, True))
 
 
-def pool(planes: Pool, x: Array, axes: list[Windows]) -> Pair:
+def pool(planes: Pool, x: Values, axes: list[Windows]) -> Values:
     """Pool the last 1 to 3 axes of `x`."""
     if x.ndim == 4 and len(axes) == 2 and x.shape[1]:  # as the routines take it
         return planes(x, *axes)
-    source, outer = x.shape, x.shape[: -len(axes)]
+    outer = x.shape[: -len(axes)]
     shape = (*outer, *(axis.number for axis in axes))
     if len(axes) == 3:
-        slices, to_x = pool(planes, x, axes[1:])
-        between, area = slices.shape, Windows(shape[-2] * shape[-1])
-        y, to_slices = pool(planes, slices.reshape(*between[:-2], area.size), [axes[0], area])
-        pooled = y.shape
-        return y.reshape(shape), lambda dy: to_x(to_slices(dy.reshape(pooled)).reshape(between))
-
+        slices, area = pool(planes, x, axes[1:]), Windows(shape[-2] * shape[-1])
+        y = pool(planes, in_shape(slices, (*slices.shape[:-2], area.size)), [axes[0], area])
+        return in_shape(y, shape)
     h, w = axes if len(axes) == 2 else (Windows(1), axes[0])
-    y, backward = planes(x.reshape(math.prod(outer), 1, h.size, w.size), h, w)
-    pooled = y.shape
-    return y.reshape(shape), lambda dy: backward(dy.reshape(pooled)).reshape(source)
+    return in_shape(planes(in_shape(x, (math.prod(outer), 1, h.size, w.size)), h, w), shape)
 
 
-def rescaled_means(x: Array, axes: list[Windows], factors: list[Array]) -> Pair:
+def rescaled_means(x: Values, axes: list[Windows], factors: list[Array]) -> Values:
     """Return the means times a factor for each window, which is a product over the axes."""
-    y, backward = pool(mean_planes, x, axes)
     factor = functools.reduce(np.multiply.outer, factors).astype(x.dtype)
-    y *= factor
-    return y, lambda dy: backward(np.multiply(dy, factor, out=empty_like(dy)))
+    return multiply(pool(mean_planes, x, axes), factor)
 
 
-def sums(x: Array, axes: list[Windows]) -> Pair:
+def sums(x: Values, axes: list[Windows]) -> Values:
     return rescaled_means(x, axes, [axis.cells(padding=True) for axis in axes])
 
 
-def norms(x: Array, axes: list[Windows], p: int) -> Pair:
-    """Return `sum(x**p) ** (1 / p)` for a `p` of 2 or 3. The slope is 0 where that is 0."""
-    powers = np.multiply(x, x, out=empty_like(x))
-    if p == 3:
-        powers *= x
-    y, to_powers = sums(powers, axes)
-    (np.sqrt if p == 2 else np.cbrt)(y, out=y)
+@inner()
+def cube_root(x: Array) -> Array:
+    """Its slope at 0 is 0, like that of `sqrt`."""
+    y: Array = np.cbrt(x, out=empty_like(x))
+    return y
 
-    def backward(dy: Array) -> Array:
-        scaled, divisor = zeros(y.shape, y.dtype), y if p == 2 else np.square(y, out=empty_like(y))
-        dx = to_powers(np.divide(dy, divisor, out=scaled, where=mask(np.not_equal, y, 0)))
-        for _ in range(p - 1):
-            dx *= x
-        return dx
 
-    return y, backward
+gradient_of(cube_root)(lambda y, x: lambda dy: where(y, divide(dy, multiply(square(y), 3)), 0))
 
 
 def pooling_windows(
@@ -166,9 +156,9 @@ def pooling_shape(
     return (*x[:2], *(axis.number for axis in axes))
 
 
-@op(shape=pooling_shape)
+@composite(shape=pooling_shape)
 def pooling(
-    x: Array,
+    x: Values,
     *,
     kernel: Integers = (),
     pool_type: str = "max",
@@ -178,7 +168,7 @@ def pooling(
     count_include_pad: bool = True,
     global_pool: bool = False,
     p_value: int | None = None,
-) -> Result:
+) -> Values:
     """Reduce windows of `x`, of shape `(N, C, *sizes)`, over 1 to 3 axes.
 
     `kernel`, `stride` and `pad` are tuples with an entry for each axis, or one int for all. The
@@ -193,7 +183,7 @@ def pooling(
     - "sum".
     - "lp": `sum(x**p) ** (1 / p)`, with no absolute value, for a `p_value` of 1, 2 or 3.
     """
-    x = floating(x)
+    x = real(x)
     if global_pool:
         axes = [Windows(size, size) for size in x.shape[2:]]
     else:
@@ -205,8 +195,10 @@ def pooling(
         if count_include_pad or not any(axis.pad for axis in axes):
             return pool(mean_planes, x, axes)
         return rescaled_means(x, axes, [axis.cells(True) / axis.cells(False) for axis in axes])
-    if pool_type == "lp" and p_value in (2, 3):
-        return norms(x, axes, int(p_value))
+    if pool_type == "lp" and p_value == 2:
+        return sqrt(sums(square(x), axes))
+    if pool_type == "lp" and p_value == 3:
+        return cube_root(sums(multiply(square(x), x), axes))
     return sums(x, axes)
 
 
@@ -217,10 +209,10 @@ def max_pool1_shape(x: Shape, *, ksize: int, stride: int) -> Shape:
     return (Windows(x[0], ksize, stride).number,)
 
 
-@op(shape=max_pool1_shape)
-def max_pool1(x: Array, *, ksize: int, stride: int) -> Result:
+@composite(shape=max_pool1_shape)
+def max_pool1(x: Values, *, ksize: int, stride: int) -> Values:
     """Maxima of the `(len(x) - ksize) // stride + 1` whole windows of a vector."""
-    return pool(max_planes, floating(x), [Windows(len(x), ksize, stride)])
+    return pool(max_planes, real(x), [Windows(x.size, ksize, stride)])
 
 
 def max_pool2d_unpadded_shape(x: Shape, *, ksize: int, stride: int) -> Shape:
@@ -230,16 +222,14 @@ def max_pool2d_unpadded_shape(x: Shape, *, ksize: int, stride: int) -> Shape:
     return (*x[:2], x[2] // stride, x[3] // stride)
 
 
-@op(shape=max_pool2d_unpadded_shape)
-def max_pool2d_unpadded(x: Array, *, ksize: int, stride: int) -> Result:
+@composite(shape=max_pool2d_unpadded_shape)
+def max_pool2d_unpadded(x: Values, *, ksize: int, stride: int) -> Values:
     """Maxima of square windows of `(N, C, H, W)`, giving `H // stride` by `W // stride`.
 
     A window that overhangs the image includes zeros, and if one of them wins, its gradient is lost.
     """
-    x = floating(x)
-    source, shape = x.shape, max_pool2d_unpadded_shape(x.shape, ksize=ksize, stride=stride)
+    x, shape = real(x), max_pool2d_unpadded_shape(x.shape, ksize=ksize, stride=stride)
     if 0 in shape:
-        return empty(shape, x.dtype), None
+        return fit(x, shape)
     axes = [Windows((n - 1) * stride + ksize, ksize, stride) for n in shape[2:]]
-    y, backward = pool(max_planes, fit(x, (*shape[:2], axes[0].size, axes[1].size)), axes)
-    return y, lambda dy: fit(backward(dy), source)
+    return pool(max_planes, fit(x, (*shape[:2], axes[0].size, axes[1].size)), axes)

@@ -8,10 +8,14 @@ import numpy as np
 
 from thnn._memory import contiguous, converted, empty, mask
 from thnn._sums import norms, summed
-from thnn._typing import Array, DType, Shape
-from thnn.ops._indexing import picked
-from thnn.ops._op import Result, op
-from thnn.ops._rules import Integers, distinct_axes, floating_dtype, one_axis
+from thnn._typing import Array, Shape
+from thnn.ops._arithmetic import divide, multiply, negative, power
+from thnn.ops._copying import cast
+from thnn.ops._indexing import picked, where
+from thnn.ops._logic import less
+from thnn.ops._op import Backward, composite, gradient_of, inner, op
+from thnn.ops._rules import INDEX, Integers, Values, distinct_axes, floating_dtype, one_axis
+from thnn.ops._views import broadcast, in_shape
 
 __all__ = ["argmax", "max", "mean", "min", "sum"]
 
@@ -23,37 +27,48 @@ def reduced_shape(x: Shape, *, axis: Integers | None, keepdims: bool) -> Shape:
     return tuple(length for each, length in enumerate(x) if each not in axes)
 
 
-def reduce(x: Array, axis: Integers | None, keepdims: bool, dtype: DType, mean: bool) -> Result:
-    shape, axes = x.shape, distinct_axes(axis, x.ndim)
-    y = empty(reduced_shape(shape, axis=axis, keepdims=keepdims), dtype)
-    kept = reduced_shape(shape, axis=axis, keepdims=True)
-
-    def backward(dy: Array) -> Array:
-        if mean:  # a count soon overflows float16
-            count = math.prod(shape[i] for i in axes)
-            dy = np.divide(dy, count, dtype=np.promote_types(dtype, np.float32))
-        return np.broadcast_to(dy.reshape(kept), shape)
-
-    return summed(x, axes, y, mean=mean), backward
-
-
 @op(shape=reduced_shape)
-def sum(x: Array, *, axis: Integers | None = None, keepdims: bool = False) -> Result:
+def sum(x: Array, *, axis: Integers | None = None, keepdims: bool = False) -> Array:
     """The sum over the given axes, or over all. Booleans are counted in int64."""
-    return reduce(x, axis, keepdims, np.dtype(np.int64) if x.dtype == bool else x.dtype, False)
+    shape = reduced_shape(x.shape, axis=axis, keepdims=keepdims)
+    return summed(
+        x, distinct_axes(axis, x.ndim), empty(shape, INDEX if x.dtype == bool else x.dtype)
+    )
+
+
+@gradient_of(sum)
+def spreading(y: Values, x: Values, *, axis: Integers | None, keepdims: bool) -> Backward:
+    shape, kept = x.shape, reduced_shape(x.shape, axis=axis, keepdims=True)
+    return lambda dy: broadcast(in_shape(dy, kept), shape)
 
 
 @op(shape=reduced_shape)
-def mean(x: Array, *, axis: Integers | None = None, keepdims: bool = False) -> Result:
+def mean(x: Array, *, axis: Integers | None = None, keepdims: bool = False) -> Array:
     """The mean over the given axes, or over all. It is NaN where there are no elements."""
-    return reduce(x, axis, keepdims, floating_dtype(x), True)
+    y = empty(reduced_shape(x.shape, axis=axis, keepdims=keepdims), floating_dtype(x))
+    return summed(x, distinct_axes(axis, x.ndim), y, mean=True)
+
+
+@gradient_of(mean)
+def _(y: Values, x: Values, *, axis: Integers | None, keepdims: bool) -> Backward:
+    spread = spreading(y, x, axis=axis, keepdims=keepdims)
+    count = math.prod(x.shape[each] for each in distinct_axes(axis, x.ndim))
+    dtype = np.promote_types(y.dtype, np.float32)  # a count soon overflows float16
+    return lambda dy: spread(divide(cast(dy, dtype), count))
 
 
 @op(shape=lambda x, *, axis, **_: reduced_shape(x, axis=axis, keepdims=True))
-def norm(x: Array, *, p: float = 2, axis: int = -1, eps: float = 0) -> Result:
+def norm(x: Array, *, p: float = 2, axis: int = -1, eps: float = 0) -> Array:
     """`(sum(abs(x) ** p) + eps) ** (1 / p)` along an axis, which is kept. `p` is finite."""
-    y = norms(x, p, axis, eps)
-    return y, lambda dy: np.where(x == 0, 0, dy * np.sign(x) * (np.abs(x) / y) ** (p - 1))
+    return norms(x, p, axis, eps)
+
+
+@gradient_of(norm)
+def _(y: Values, x: Values, *, p: float, **_: Any) -> Backward:
+    def signed(values: Values) -> Values:
+        return where(less(x, 0), negative(values), values)
+
+    return lambda dy: where(x, multiply(dy, signed(power(divide(signed(x), y), exponent=p - 1))), 0)
 
 
 def extreme_shape(x: Shape, *, axis: int | None, keepdims: bool) -> Shape:
@@ -62,44 +77,47 @@ def extreme_shape(x: Shape, *, axis: int | None, keepdims: bool) -> Shape:
     return reduced_shape(x, axis=axis, keepdims=keepdims)
 
 
-def found_by(find: Callable[..., Any], x: Array, axis: int) -> Array:
-    """Return `find(x, axis)`, which would copy `x` by itself unless the axis is the innermost."""
+@inner(lambda x, *, axis, **_: reduced_shape(x, axis=axis, keepdims=False), indexed=True)
+def found_by(x: Array, *, find: Callable[..., Any], axis: int) -> Array:
+    """`find(x, axis)`, which would copy `x` by itself unless the axis is the innermost."""
     lines = contiguous(np.moveaxis(x, axis, -1))
     positions = empty(lines.shape[:-1], np.dtype(np.intp))
     find(lines, -1, out=positions)
     return positions
 
 
-def extreme(find: Callable[..., Any], x: Array, axis: int | None, keepdims: bool) -> Result:
-    shape = x.shape
-    result_shape = reduced_shape(shape, axis=axis, keepdims=keepdims)
-    x, axis = (contiguous(x).ravel(), 0) if axis is None else (x, axis % x.ndim)
-    y, backward = picked(x, found_by(find, x, axis), axis, result_shape)
-    return y, lambda dy: backward(dy).reshape(shape)
+def along_one_axis(x: Values, axis: int | None) -> tuple[Values, int]:
+    return (in_shape(x, (x.size,)), 0) if axis is None else (x, axis % x.ndim)
 
 
-@op(shape=extreme_shape)
-def min(x: Array, *, axis: int | None = None, keepdims: bool = False) -> Result:
+def extreme(find: Callable[..., Any], x: Values, axis: int | None, keepdims: bool) -> Values:
+    shape = reduced_shape(x.shape, axis=axis, keepdims=keepdims)
+    x, axis = along_one_axis(x, axis)
+    return picked(x, found_by(x, find=find, axis=axis), axis, shape)
+
+
+@composite(shape=extreme_shape)
+def min(x: Values, *, axis: int | None = None, keepdims: bool = False) -> Values:
     """The least element along an axis, or of all. On a tie, the first takes the whole gradient."""
     return extreme(np.argmin, x, axis, keepdims)
 
 
-@op(shape=extreme_shape)
-def max(x: Array, *, axis: int | None = None, keepdims: bool = False) -> Result:
+@composite(shape=extreme_shape)
+def max(x: Values, *, axis: int | None = None, keepdims: bool = False) -> Values:
     """The greatest element along an axis, or of all. On a tie, the first takes the gradient."""
     return extreme(np.argmax, x, axis, keepdims)
 
 
 @op(shape=extreme_shape)
-def argmax(x: Array, *, axis: int | None = None, keepdims: bool = False) -> Result:
+def argmax(x: Array, *, axis: int | None = None, keepdims: bool = False) -> Array:
     """The position of the first greatest element, in the dtype of `x`; flat if there is no axis.
 
     A position that the dtype cannot hold, such as an odd one past 2**24 in float32, is an error.
     """
     shape = reduced_shape(x.shape, axis=axis, keepdims=keepdims)
-    x, axis = (contiguous(x).ravel(), 0) if axis is None else (x, axis)
-    found = found_by(np.argmax, x, axis).reshape(shape)
+    x, axis = along_one_axis(x, axis)
+    found = found_by(x, find=np.argmax, axis=axis).reshape(shape)
     y = converted(found, x.dtype)
     if (inexact := mask(np.not_equal, y, found)).any():
         raise ValueError(f"argmax: {x.dtype} cannot hold the position {found[inexact][0]}")
-    return y, None
+    return y

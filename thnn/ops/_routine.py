@@ -1,25 +1,30 @@
 """What the ops that call THNN's routines share."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from thnn._memory import converted, empty, empty_like, zeros
-from thnn._typing import Array, Shape
+from thnn import backend
+from thnn._memory import converted, empty, repeating
+from thnn._typing import Array, DType, Shape
+from thnn.ops._op import Op, adjoints, inner
 
-Pair = tuple[Array, Callable[[Array], Array]]
-"""A function's result at one array, and its backward pass."""
+Routine = Callable[..., None]
+
+
+def working_dtype(data: Any) -> DType:
+    """Return the dtype in which the routines take an op's data. Integers become float64."""
+    dtype: DType = getattr(data, "dtype", np.dtype(np.float64))
+    if dtype.kind == "f" and dtype.char not in "fd":
+        raise TypeError(f"the data has dtype {dtype}, expected float32 or float64")
+    return dtype if dtype.kind == "f" else np.dtype(np.float64)
 
 
 def floating(data: Array | float) -> Array:
-    """Return an op's data as an array that the routines take. Integers become float64."""
-    data = np.asarray(data)
-    if data.dtype.kind != "f":
-        return converted(data, np.dtype(np.float64))
-    if data.dtype.char not in "fd":
-        raise TypeError(f"the data has dtype {data.dtype}, expected float32 or float64")
-    return data
+    data, dtype = np.asarray(data), working_dtype(data)
+    return data if data.dtype == dtype else converted(data, dtype)
 
 
 def like(data: Array, operand: Any) -> Any:
@@ -27,43 +32,41 @@ def like(data: Array, operand: Any) -> Any:
     return None if operand is None else np.asarray(operand, data.dtype)
 
 
-def outline(x: Array) -> Array:
-    """Stand in for `x`, without keeping its memory, where a routine reads only its shape."""
-    return np.ndarray(x.shape, x.dtype, bytes(x.itemsize), strides=(0,) * x.ndim)
+def outline(shape: Shape, dtype: DType) -> Array:
+    """Stand in for an array of which a routine reads only the shape."""
+    return repeating(0, shape, dtype)
 
 
-def fill(shape: Shape, source: Array, routine: Callable[..., None], *settings: Any) -> Array:
+def fill(shape: Shape, source: Array, routine: Routine, *settings: Any) -> Array:
     """Return the output of `routine(source, output, *settings)`."""
     output = empty(shape, source.dtype)
     routine(source, output, *settings)
     return output
 
 
-def gradient(routine: Callable[..., None], x: Array, dy: Array, *settings: Any) -> Array:
+def gradient(routine: Routine, x: Array, dy: Array, *settings: Any) -> Array:
     """Return the `dx` of `routine(x, dy, dx, *settings)`."""
-    dx = empty_like(x)
+    dx = empty(x.shape, x.dtype)
     routine(x, dy, dx, *settings)
     return dx
 
 
-def fit(x: Array, shape: Shape) -> Array:
-    """Crop each axis at its end, or extend it with zeros, to give `shape`."""
-    common = tuple(slice(n) for n in shape)
-    cropped = x[common]
-    if cropped.shape == shape:
-        return cropped
-    extended = zeros(shape, x.dtype)
-    extended[tuple(slice(n) for n in cropped.shape)] = cropped
-    return extended
+@functools.cache
+def linear_map(name: str, backward: Routine | None = None) -> Op:
+    """Return the op of a THNN module that is linear in its input, with its adjoint as the gradient.
 
+    `backward(x, dy, dx, *settings)` is needed if the module's own routine takes other arguments.
+    """
+    forward = getattr(backend, f"{name}_updateOutput")
+    pull_back = backward or getattr(backend, f"{name}_updateGradInput")
 
-def together(compute: Callable[[], tuple[Any, Any]]) -> tuple[Callable[[], Any], ...]:
-    """Return thunks for two gradients that come from one pass, which runs at most once."""
-    found: list[Any] = []
+    def there(x: Array, *, shape: Shape, settings: tuple[Any, ...]) -> Array:
+        return fill(shape, x, forward, *settings)
 
-    def one(position: int) -> Any:
-        if not found:
-            found.extend(compute())
-        return found[position]
+    def back(dy: Array, *, shape: Shape, settings: tuple[Any, ...]) -> Array:
+        return gradient(pull_back, outline(shape, dy.dtype), dy, *settings)
 
-    return lambda: one(0), lambda: one(1)
+    there.__name__, back.__name__ = name, f"{name} gradient"
+    pair = inner(native=True)(there), inner(native=True)(back)
+    adjoints(*pair)
+    return pair[0]

@@ -6,11 +6,14 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from thnn._sums import summed
 from thnn._typing import Array, Shape
 
 Operand: TypeAlias = Array | float
 Integers: TypeAlias = int | Sequence[int]
+Values: TypeAlias = Any
+"""An array or whatever stands for one, such as a traced value. Only ops may compute on it."""
+
+INDEX = np.dtype(np.int64)
 
 
 def integer(name: str, value: Any) -> int:
@@ -68,23 +71,14 @@ def shape_of(x: Operand) -> Shape:
     return getattr(x, "shape", ())
 
 
-def unbroadcast(gradient: Array, shape: Shape) -> Array:
-    """Add a gradient up over the axes along which an array of this shape was stretched."""
-    if gradient.shape == shape:
-        return gradient
-    padded = (1,) * (gradient.ndim - len(shape)) + shape
-    axes = tuple(axis for axis, length in enumerate(padded) if length == 1)
-    return summed(gradient, axes).reshape(shape)
-
-
-def common_dtype(*operands: Operand) -> np.dtype[Any]:
+def common_dtype(*operands: Any) -> np.dtype[Any]:
     """Return the dtype of a result: that of the floating data, if there is any.
 
     NumPy would widen float32 for an int64 mask or a float64 scalar, and the next routine would then
     refuse to mix it with its float32 weights.
     """
-    floating = [x for x in operands if isinstance(x, np.ndarray) and x.dtype.kind == "f"]
-    deciding = [x for x in floating if x.ndim] or floating or operands
+    floating = [x for x in operands if getattr(x, "dtype", INDEX).kind == "f"]
+    deciding = [x for x in floating if x.shape] or floating or operands
     return np.result_type(*(getattr(x, "dtype", x) for x in deciding))
 
 

@@ -1,17 +1,19 @@
 """Ops that rearrange, join and split arrays."""
 
+import functools
 import itertools
 import math
 from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from thnn._memory import contiguous, empty
+from thnn._memory import empty
 from thnn._typing import Array, Shape
-from thnn.ops._op import Result, op
+from thnn.ops._copying import cast, copy
+from thnn.ops._op import Backward, composite, gradient_of, op
 from thnn.ops._rules import (
     Integers,
-    along,
+    Values,
     common_dtype,
     distinct_axes,
     integer,
@@ -19,8 +21,8 @@ from thnn.ops._rules import (
     one_axis,
     replace_axis,
     shape_of,
-    unbroadcast,
 )
+from thnn.ops._views import in_shape, part, reshaped, stretched
 
 __all__ = [
     "broadcast_axis",
@@ -35,11 +37,6 @@ __all__ = [
 ]
 
 KEEP, INFER, KEEP_REST, MERGE, DIVIDE = 0, -1, -2, -3, -4  # MXNet's codes for reshape
-
-
-def reshaped(x: Array, shape: Shape) -> Result:
-    original = x.shape
-    return x.reshape(shape), lambda dy: dy.reshape(original)
 
 
 def infer(lengths: Sequence[int], size: int) -> Shape:
@@ -80,14 +77,14 @@ def reshape_shape(x: Shape, *, shape: Integers) -> Shape:
     return infer(lengths, math.prod(x))
 
 
-@op(shape=reshape_shape, native=True)
-def reshape(x: Array, *, shape: Integers) -> Result:
+@composite(shape=reshape_shape)
+def reshape(x: Values, *, shape: Integers) -> Values:
     """The same elements in another shape: a view if `x` is C-contiguous.
 
     `shape` is read along the axes of `x`, with MXNet's codes: 0 keeps a length, -1 is inferred, -2
     keeps all the rest, -3 merges two axes, and `-4, a, b` divides one in two.
     """
-    return reshaped(contiguous(x), reshape_shape(x.shape, shape=shape))
+    return reshaped(x, shape=reshape_shape(x.shape, shape=shape))
 
 
 def flatten_shape(x: Shape) -> Shape:
@@ -96,10 +93,10 @@ def flatten_shape(x: Shape) -> Shape:
     return x[0], math.prod(x[1:])
 
 
-@op(shape=flatten_shape, native=True)
-def flatten(x: Array) -> Result:
+@composite(shape=flatten_shape)
+def flatten(x: Values) -> Values:
     """A matrix with a row for each sample: a view if `x` is C-contiguous."""
-    return reshaped(contiguous(x), flatten_shape(x.shape))
+    return reshaped(x, shape=flatten_shape(x.shape))
 
 
 def squeeze_shape(x: Shape, *, axis: Integers | None) -> Shape:
@@ -109,10 +106,10 @@ def squeeze_shape(x: Shape, *, axis: Integers | None) -> Shape:
     return tuple(length for each, length in enumerate(x) if length != 1 or each not in axes)
 
 
-@op(shape=squeeze_shape, native=True)
-def squeeze(x: Array, *, axis: Integers | None = None) -> Result:
+@composite(shape=squeeze_shape)
+def squeeze(x: Values, *, axis: Integers | None = None) -> Values:
     """A view without the given axes of length 1, or without all of them."""
-    return reshaped(x, squeeze_shape(x.shape, axis=axis))
+    return reshaped(x, shape=squeeze_shape(x.shape, axis=axis))
 
 
 def expand_dims_shape(x: Shape, *, axis: Integers) -> Shape:
@@ -121,10 +118,10 @@ def expand_dims_shape(x: Shape, *, axis: Integers) -> Shape:
     return tuple(1 if each in axes else next(lengths) for each in range(rank))
 
 
-@op(shape=expand_dims_shape, native=True)
-def expand_dims(x: Array, *, axis: Integers) -> Result:
+@composite(shape=expand_dims_shape)
+def expand_dims(x: Values, *, axis: Integers) -> Values:
     """A view with axes of length 1 at the given positions of the result."""
-    return reshaped(x, expand_dims_shape(x.shape, axis=axis))
+    return reshaped(x, shape=expand_dims_shape(x.shape, axis=axis))
 
 
 def permutation(axes: Sequence[int] | None, rank: int) -> tuple[int, ...]:
@@ -139,10 +136,15 @@ def transpose_shape(x: Shape, *, axes: Sequence[int] | None) -> Shape:
 
 
 @op(shape=transpose_shape, native=True)
-def transpose(x: Array, *, axes: Sequence[int] | None = None) -> Result:
+def transpose(x: Array, *, axes: Sequence[int] | None = None) -> Array:
     """A view with the axes in the given order. None or `()` reverses them."""
+    return x.transpose(permutation(axes, x.ndim))
+
+
+@gradient_of(transpose)
+def _(y: Values, x: Values, *, axes: Sequence[int] | None) -> Backward:
     order = permutation(axes, x.ndim)
-    return x.transpose(order), lambda dy: dy.transpose([*map(order.index, range(len(order)))])
+    return functools.partial(transpose, axes=tuple(map(order.index, range(x.ndim))))
 
 
 def broadcast_axis_shape(x: Shape, *, axis: Integers, size: Integers) -> Shape:
@@ -155,21 +157,16 @@ def broadcast_axis_shape(x: Shape, *, axis: Integers, size: Integers) -> Shape:
     return tuple(stretched.get(each, length) for each, length in enumerate(x))
 
 
-@op(shape=broadcast_axis_shape)
-def broadcast_axis(x: Array, *, axis: Integers, size: Integers) -> Result:
+@composite(shape=broadcast_axis_shape)
+def broadcast_axis(x: Values, *, axis: Integers, size: Integers) -> Values:
     """A copy in which axes of length 1 are stretched to the given sizes."""
-    y, original = empty(broadcast_axis_shape(x.shape, axis=axis, size=size), x.dtype), x.shape
-    y[...] = x
-    return y, lambda dy: unbroadcast(dy, original)
+    return copy(stretched(x, shape=broadcast_axis_shape(x.shape, axis=axis, size=size)))
 
 
-def join(parts: Sequence[Array], axis: int, shape: Shape) -> Array:
-    return np.concatenate(parts, axis, out=empty(shape, common_dtype(*parts)))
-
-
-def cut(x: Array, axis: int, lengths: Iterable[int]) -> tuple[Array, ...]:
+def places_of(lengths: Iterable[int], axis: int) -> list[tuple[slice, ...]]:
+    """Return where each part lies in a concatenation, along an axis counted from the front."""
     bounds = itertools.pairwise(itertools.accumulate(lengths, initial=0))
-    return tuple(x[along(axis, slice(begin, end))] for begin, end in bounds)
+    return [(*[slice(None)] * axis, slice(*pair)) for pair in bounds]
 
 
 def stack_shape(*arrays: Shape, axis: int) -> Shape:
@@ -180,14 +177,12 @@ def stack_shape(*arrays: Shape, axis: int) -> Shape:
     return (*first[:axis], len(arrays), *first[axis:])
 
 
-@op(shape=stack_shape)
-def stack(*arrays: Array, axis: int = 0) -> Result:
+@composite(shape=stack_shape)
+def stack(*arrays: Values, axis: int = 0) -> Values:
     """Arrays of one shape, joined along a new axis."""
-    y = empty(stack_shape(*map(shape_of, arrays), axis=axis), common_dtype(*arrays))
-    keys = [along(axis % y.ndim, position) for position in range(len(arrays))]
-    for key, array in zip(keys, arrays, strict=True):
-        y[key] = array
-    return y, lambda dy: tuple(dy[key] for key in keys)
+    shape = stack_shape(shape_of(arrays[0]), axis=axis)
+    dtype = common_dtype(*arrays)  # which a 0-d array does not decide, unlike a vector of one
+    return concatenate(*(reshaped(cast(x, dtype), shape=shape) for x in arrays), dim=axis)
 
 
 def concatenate_shape(*arrays: Shape, dim: int) -> Shape:
@@ -200,12 +195,17 @@ def concatenate_shape(*arrays: Shape, dim: int) -> Shape:
 
 
 @op(shape=concatenate_shape)
-def concatenate(*arrays: Array, dim: int) -> Result:
+def concatenate(*arrays: Array, dim: int) -> Array:
     """Arrays joined along their axis `dim`."""
     axis = dim % arrays[0].ndim
-    lengths = [array.shape[axis] for array in arrays]
-    y = join(arrays, axis, replace_axis(arrays[0].shape, axis, sum(lengths)))
-    return y, lambda dy: cut(dy, axis, lengths)
+    shape = replace_axis(arrays[0].shape, axis, sum(array.shape[axis] for array in arrays))
+    return np.concatenate(arrays, axis, out=empty(shape, common_dtype(*arrays)))
+
+
+@gradient_of(concatenate)
+def _(y: Values, *arrays: Values, dim: int) -> Backward:
+    places = places_of([x.shape[dim] for x in arrays], dim % y.ndim)
+    return lambda dy: [functools.partial(part, dy, key=key) for key in places]
 
 
 def section_lengths(length: int, sections: int) -> list[int]:
@@ -229,12 +229,16 @@ def split_shape(x: Shape, *, sections: int, axis: int, squeeze_axis: bool) -> li
 
 
 @op(shape=split_shape, count=split_count, native=True)
-def split(x: Array, *, sections: int, axis: int = 0, squeeze_axis: bool = False) -> Result:
+def split(
+    x: Array, *, sections: int, axis: int = 0, squeeze_axis: bool = False
+) -> tuple[Array, ...]:
     """A tuple of views that divide an axis as evenly as they can, with the longer ones first."""
-    axis, shape = axis % x.ndim, x.shape
-    parts = cut(x, axis, section_lengths(shape[axis], sections))
+    axis %= x.ndim
+    parts = (x[key] for key in places_of(section_lengths(x.shape[axis], sections), axis))
+    return tuple(each.squeeze(axis) if squeeze_axis else each for each in parts)
 
-    def backward(dys: Sequence[Array]) -> Array:
-        return join([np.expand_dims(dy, axis) for dy in dys] if squeeze_axis else dys, axis, shape)
 
-    return tuple(part.squeeze(axis) for part in parts) if squeeze_axis else parts, backward
+@gradient_of(split)
+def _(ys: Values, x: Values, *, sections: int, axis: int, squeeze_axis: bool) -> Backward:
+    shapes = split_shape(x.shape, sections=sections, axis=axis, squeeze_axis=False)
+    return lambda dys: concatenate(*map(in_shape, dys, shapes), dim=axis)

@@ -8,28 +8,50 @@ import numpy as np
 from thnn import backend
 from thnn._memory import empty, empty_like, mask
 from thnn._typing import Array, Shape
-from thnn.ops._op import Result, op
-from thnn.ops._routine import Pair, fill, floating, like
+from thnn.ops._arithmetic import divide, exp, multiply
+from thnn.ops._copying import real
+from thnn.ops._indexing import where
+from thnn.ops._op import Backward, composite, expansion_of, gradient_of, inner, op, refusal
+from thnn.ops._reduction import sum
+from thnn.ops._routine import fill, floating, like
+from thnn.ops._rules import Values
 from thnn.ops._settings import require, require_choice, require_shape, with_axis
+from thnn.ops._views import in_shape
 
 __all__ = ["log_softmax", "logsumexp", "softmax", "softmax_output"]
 
 
-def normalize(x: Array, axis: int | None, *, log: bool = False) -> Pair:
+@inner(native=True)
+def soft_max(x: Array, *, axis: int, log: bool) -> Array:
+    routine = backend.LogSoftMax_updateOutput if log else backend.SoftMax_updateOutput
+    return fill(x.shape, x, routine, axis)
+
+
+@gradient_of(soft_max)
+def _(y: Values, x: Values, **settings: Any) -> Backward:
+    return lambda dy: soft_max_gradient(dy, y, **settings)
+
+
+@inner(native=True)
+def soft_max_gradient(dy: Array, y: Array, *, axis: int, log: bool) -> Array:
+    routine = backend.LogSoftMax_updateGradInput if log else backend.SoftMax_updateGradInput
+    dx = empty_like(y)
+    routine(None, dy, dx, y, axis)
+    return dx
+
+
+@expansion_of(soft_max_gradient)
+def _(dy: Values, y: Values, *, axis: int, log: bool) -> Values:
+    if log:
+        return dy - exp(y) * sum(dy, axis=axis, keepdims=True)
+    return y * (dy - sum(dy * y, axis=axis, keepdims=True))
+
+
+def normalize(x: Values, axis: int | None, *, log: bool = False) -> Values:
     """Softmax or its logarithm, along an axis or over all elements."""
-    forward = backend.LogSoftMax_updateOutput if log else backend.SoftMax_updateOutput
-    gradient = backend.LogSoftMax_updateGradInput if log else backend.SoftMax_updateGradInput
-    shape = x.shape
     if axis is None:
-        x, axis = x.reshape(-1), 0
-    y = fill(x.shape, x, forward, axis)
-
-    def backward(dy: Array) -> Array:
-        dx = empty_like(y)
-        gradient(None, dy.reshape(y.shape), dx, y, axis)
-        return dx.reshape(shape)
-
-    return y.reshape(shape), backward
+        return in_shape(soft_max(in_shape(x, (x.size,)), axis=0, log=log), x.shape)
+    return soft_max(x, axis=axis, log=log)
 
 
 def softmax_shape(
@@ -41,49 +63,35 @@ def softmax_shape(
     return x
 
 
-def beyond(length: Array, shape: Shape, axis: int | None) -> Array:
-    """Return a mask of the positions that `length` leaves out."""
+@inner(indexed=True)
+def beyond(length: Array, *, shape: Shape, axis: int | None) -> Array:
+    """A mask of the positions that `length` leaves out."""
     if axis is None:
         return mask(np.greater_equal, np.arange(math.prod(shape)).reshape(shape), length)
     along_last = mask(np.greater_equal, np.arange(shape[axis]), np.expand_dims(length, -1))
     return np.moveaxis(along_last, -1, axis)
 
 
-@op(shape=softmax_shape)
+@composite(shape=softmax_shape)
 def softmax(
-    x: Array,
-    length: Array | None = None,
-    *,
-    axis: int | None = -1,
-    temperature: float | None = None,
-) -> Result:
+    x: Values, length: Values = None, *, axis: int | None = -1, temperature: float | None = None
+) -> Values:
     """`exp(x) / sum(exp(x))` along `axis`, or over all elements if it is None, without overflow.
 
     `x` is first divided by `temperature`, if given. `length` holds integers, in `x`'s shape without
     the axis: positions from there on are left out, and give 0.
     """
-    x = floating(x)
-    if length is None and temperature is None:
-        y, gradient = normalize(x, axis)
-        return y, lambda dy: (gradient(dy), None)
-
-    divisor = x.dtype.type(1 if temperature is None else temperature)
-    left_out = False if length is None else beyond(length, x.shape, axis)
-
-    def rescale(values: Array, filler: float) -> Any:
-        result = np.divide(values, divisor, out=empty_like(values))
-        np.copyto(result, filler, where=left_out)
-        return result
-
-    y, gradient = normalize(rescale(x, -np.inf), axis)
-    np.copyto(y, 0, where=left_out)  # a length of 0 has given NaN
-    return y, lambda dy: (gradient(rescale(dy, 0)), None)
+    x = real(x) if temperature is None else divide(real(x), float(temperature))
+    if length is None:
+        return normalize(x, axis)
+    left_out = beyond(length, shape=x.shape, axis=axis)
+    return where(left_out, 0, normalize(where(left_out, -math.inf, x), axis))  # NaN if all are
 
 
-@op(shape=softmax_shape)
-def log_softmax(x: Array, *, axis: int | None = -1) -> Result:
+@composite(shape=softmax_shape)
+def log_softmax(x: Values, *, axis: int | None = -1) -> Values:
     """`x - log(sum(exp(x)))` along `axis`, or over all elements if it is None, without overflow."""
-    return normalize(floating(x), axis, log=True)
+    return normalize(real(x), axis, log=True)
 
 
 def logsumexp_shape(x: Shape) -> Shape:
@@ -93,20 +101,17 @@ def logsumexp_shape(x: Shape) -> Shape:
 
 
 @op(shape=logsumexp_shape)
-def logsumexp(x: Array) -> Result:
+def logsumexp(x: Array) -> Array:
     """`log(sum(exp(x)))` over all elements, without overflow. It is `-inf` if they all are."""
     x = floating(x)
     peak = x.argmax()
     y = np.array(x.flat[peak])
     if np.isfinite(y):
-        y -= normalize(x, None, log=True)[0].flat[peak]
+        y -= normalize(x, None, log=True).flat[peak]
+    return y
 
-    def backward(dy: Array) -> Array:
-        dx = normalize(x, None)[0]
-        dx *= dy
-        return dx
 
-    return y, backward
+gradient_of(logsumexp)(lambda y, x: lambda dy: multiply(normalize(x, None), dy))
 
 
 def softmax_output_shape(
@@ -157,7 +162,7 @@ def softmax_output(
     normalization: str = "null",
     out_grad: bool = False,
     smooth_alpha: float = 0.0,
-) -> Result:
+) -> Array:
     """The softmax `s` of `x`, with the gradient of a cross-entropy loss, as in MXNet.
 
     The classes lie along axis 1 of a matrix. Other ranks need `multi_output` (axis 1) or
@@ -176,27 +181,38 @@ def softmax_output(
     `smooth_alpha` is taken from the label's class and shared among the others. A `label` of `x`'s
     own shape is a distribution, and gives the gradient `(s - label) * grad_scale`.
     """
+    x = floating(x)
+    return fill(x.shape, x, backend.SoftMax_updateOutput, 1 if multi_output else -1)
+
+
+@gradient_of(softmax_output)
+def _(s: Values, x: Values, label: Values, **settings: Any) -> Backward:
+    return lambda dy: (label_gradient(s, dy, label, settings=settings), None)
+
+
+@inner()
+def label_gradient(s: Array, dy: Array, label: Array, *, settings: dict[str, Any]) -> Array:
+    dx, divisor, multi_output = empty_like(s), 1, settings["multi_output"]
     axis, label = 1 if multi_output else -1, np.asarray(label)
-    s = normalize(floating(x), axis)[0]
+    if label.shape == s.shape:
+        np.subtract(s, like(s, label), out=dx)
+    else:
+        ignored = label == settings["ignore_label"]
+        target = one_hot(
+            label, s.shape[axis], ignored, 0 if multi_output else settings["smooth_alpha"]
+        )
+        np.subtract(s, np.moveaxis(target, -1, axis), out=dx)
+        if settings["use_ignore"]:
+            np.copyto(dx, 0, where=np.expand_dims(ignored, axis))
+        divisor = {
+            "null": math.prod(label.shape[1:]) if multi_output else 1,
+            "batch": label.size,
+            "valid": label.size - int(np.count_nonzero(ignored)),
+        }[settings["normalization"]]
+    dx *= settings["grad_scale"] / max(divisor, 1)
+    if settings["out_grad"]:
+        dx *= dy
+    return dx
 
-    def backward(dy: Array) -> tuple[Array, None]:
-        dx, divisor = empty_like(s), 1
-        if label.shape == s.shape:
-            np.subtract(s, like(s, label), out=dx)
-        else:
-            ignored = label == ignore_label
-            target = one_hot(label, s.shape[axis], ignored, 0 if multi_output else smooth_alpha)
-            np.subtract(s, np.moveaxis(target, -1, axis), out=dx)
-            if use_ignore:
-                np.copyto(dx, 0, where=np.expand_dims(ignored, axis))
-            divisor = {
-                "null": math.prod(label.shape[1:]) if multi_output else 1,
-                "batch": label.size,
-                "valid": label.size - int(np.count_nonzero(ignored)),
-            }[normalization]
-        dx *= grad_scale / max(divisor, 1)
-        if out_grad:
-            dx *= dy
-        return dx, None
 
-    return s, backward
+gradient_of(label_gradient)(refusal("softmax_output"))

@@ -1,15 +1,11 @@
 """The transposed convolution, which is the convolution with its two passes exchanged."""
 
-from typing import Any
-
-from thnn import backend
-from thnn._memory import empty, zeros
-from thnn._typing import Array, Shape
+from thnn._typing import Shape
 from thnn._windows import reach
-from thnn.ops._convolution import Geometry
-from thnn.ops._op import Result, op
-from thnn.ops._routine import fill, floating, like, outline
-from thnn.ops._rules import Integers, unbroadcast
+from thnn.ops._convolution import Geometry, spread
+from thnn.ops._copying import cast, real
+from thnn.ops._op import composite
+from thnn.ops._rules import Integers, Values
 from thnn.ops._settings import per_axis, require, require_counts, require_shape, spatial_rank
 
 __all__ = ["transposed_convolution"]
@@ -45,42 +41,24 @@ def transposed_convolution_shape(
     return spread_shape(data, weight, Geometry.of(rank, num_group=num_group, **settings), adj)
 
 
-@op(shape=transposed_convolution_shape)
+@composite(shape=transposed_convolution_shape)
 def transposed_convolution(
-    data: Array,
-    weight: Array,
-    bias: Array | None = None,
+    data: Values,
+    weight: Values,
+    bias: Values = None,
     *,
     stride: Integers = (),
     dilate: Integers = (),
     pad: Integers = (),
     adj: Integers = (),
     num_group: int = 1,
-) -> Result:
+) -> Values:
     """The adjoint of `convolution` with the same weight and settings, plus `bias`.
 
     `data` is `(N, C, *sizes)`, `weight` is `(C, F / num_group, *kernel)` and `bias` is `(F,)`. Each
     output length is `(n - 1) * stride - 2 * pad + dilate * (k - 1) + 1 + adj`, where `adj` is less
     than the stride.
     """
-    x = floating(data)
-    weight, geometry = like(x, weight), Geometry.of(x.ndim - 2, stride, dilate, pad, num_group)
-    y = empty(spread_shape(x.shape, weight.shape, geometry, adj), x.dtype)
-    backend.Convolution_updateGradInput(outline(y), x, y, weight, *geometry)
-    per_channel = (y.shape[1], *[1] * (x.ndim - 2))
-    if bias is not None:
-        y += like(x, bias).reshape(per_channel)
-
-    def to_weight(dy: Array) -> Array:
-        dw = zeros(weight.shape, x.dtype)
-        backend.Convolution_accGradParameters(dy, x, dw, None, *geometry, 1.0)
-        return dw
-
-    def backward(dy: Array) -> tuple[Any, ...]:
-        return (
-            lambda: fill(x.shape, dy, backend.Convolution_updateOutput, weight, None, *geometry),
-            lambda: to_weight(dy),
-            lambda: unbroadcast(dy, per_channel).ravel(),
-        )
-
-    return y, backward
+    x, geometry = real(data), Geometry.of(data.ndim - 2, stride, dilate, pad, num_group)
+    shape = spread_shape(x.shape, weight.shape, geometry, adj)
+    return spread(x, cast(weight, x.dtype), cast(bias, x.dtype), shape=shape, geometry=geometry)

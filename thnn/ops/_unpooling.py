@@ -6,19 +6,60 @@ from typing import Any
 import numpy as np
 
 from thnn import backend
-from thnn._memory import converted, empty, empty_like, zeros
+from thnn._memory import empty, empty_like, zeros
 from thnn._typing import Array, Shape
 from thnn._windows import Windows, reach
-from thnn.ops._op import Result, op
+from thnn.ops._copying import cast, real
+from thnn.ops._op import Backward, adjoints, composite, gradient_of, inner, op
 from thnn.ops._resampling import resized_shape
 from thnn.ops._routine import fill, floating, gradient, outline
-from thnn.ops._rules import Integers
+from thnn.ops._rules import INDEX, Integers, Values
 from thnn.ops._settings import per_axis, require, require_shape, spatial_rank
+from thnn.ops._views import in_shape
 
 __all__ = ["max_pool_with_indices", "max_unpool"]
 
-INDEX = np.dtype(np.int64)
 TAP_BITS = 8  # of each axis, in the indices of the volumetric routine
+
+
+# A place is an index into one plane of `(N, C, H, W)`, flattened.
+
+
+@inner(native=True, indexed=True)
+def added_to_places(x: Array, places: Array, *, shape: Shape) -> Array:
+    routine = backend.SpatialAdaptiveMaxPooling_updateGradInput
+    return gradient(routine, outline(shape, x.dtype), x, places)
+
+
+@inner(native=True, indexed=True)
+def at_places(x: Array, places: Array, *, shape: Shape) -> Array:
+    routine = backend.SpatialMaxUnpooling_updateGradInput
+    return gradient(routine, outline(shape, x.dtype), x, places, x.shape[3], x.shape[2])
+
+
+@inner(native=True, indexed=True)
+def put_in_places(x: Array, places: Array, *, shape: Shape) -> Array:
+    return fill(shape, x, backend.SpatialMaxUnpooling_updateOutput, places, shape[3], shape[2])
+
+
+adjoints(added_to_places, at_places)
+put_in_places._gradient = added_to_places._gradient
+
+
+def planar(shape: Shape) -> Shape:
+    """Return the shape of images in which each element of a sequence or volume keeps its place."""
+    return (*shape[:2], math.prod(shape[2:-1]), shape[-1])
+
+
+def from_maxima(results: Values, x: Values, **_: Any) -> Backward:
+    """The gradient rule of an op that returns some elements of `x`, and their places."""
+    source, pooled, places = x.shape, planar(results[1].shape), results[1]
+
+    def backward(dys: Values) -> Values:
+        arrays = in_shape(dys[0], pooled), in_shape(places, pooled)
+        return in_shape(added_to_places(*arrays, shape=planar(source)), source)
+
+    return backward
 
 
 def window_settings(
@@ -59,7 +100,7 @@ def positions_in_volume(taps: Array, sizes: Shape, settings: list[Shape]) -> Arr
     return positions
 
 
-@op(shape=max_pool_with_indices_shape, count=lambda **_: 2)
+@op(shape=max_pool_with_indices_shape, count=lambda **_: 2, indexed=True)
 def max_pool_with_indices(
     x: Array,
     *,
@@ -68,7 +109,7 @@ def max_pool_with_indices(
     pad: Integers = (),
     dilate: Integers = (),
     ceil_mode: bool = False,
-) -> Result:
+) -> tuple[Array, Array]:
     """The maxima of windows of `(N, C, *sizes)`, and as int64 their places in `x[n, c].ravel()`.
 
     The settings are those of `pooling`, with taps `dilate` apart. `pad` is at most half the kernel,
@@ -86,16 +127,13 @@ def max_pool_with_indices(
         pairs = zip(settings, (1, 1, 0, 1), strict=True)
         ordered = [value for axes, unit in pairs for value in (*axes[::-1], unit)[:2]]
 
-    x, found = floating(x), empty(pooled, INDEX)
-    arguments, blank = (found, *ordered, bool(ceil_mode)), outline(x)
-    y = fill(pooled, x, getattr(backend, f"{name}_updateOutput"), *arguments)
-    indices = positions_in_volume(found, source[2:], settings) if x.ndim == 5 else converted(found)
+    found, routine = empty(pooled, INDEX), getattr(backend, f"{name}_updateOutput")
+    y = fill(pooled, floating(x), routine, found, *ordered, bool(ceil_mode))
+    places = positions_in_volume(found, source[2:], settings) if x.ndim == 5 else found
+    return y.reshape(shape), places.reshape(shape)
 
-    def backward(dys: tuple[Array, Any]) -> Array:
-        routine = getattr(backend, f"{name}_updateGradInput")
-        return gradient(routine, blank, dys[0].reshape(pooled), *arguments).reshape(source)
 
-    return (y.reshape(shape), indices.reshape(shape)), backward
+gradient_of(max_pool_with_indices)(from_maxima)
 
 
 def max_unpool_shape(x: Shape, indices: Shape, *, size: Integers) -> Shape:
@@ -103,22 +141,14 @@ def max_unpool_shape(x: Shape, indices: Shape, *, size: Integers) -> Shape:
     return resized_shape(x, size=size)
 
 
-@op(shape=max_unpool_shape)
-def max_unpool(x: Array, indices: Array, *, size: Integers) -> Result:
+@composite(shape=max_unpool_shape)
+def max_unpool(x: Values, indices: Values, *, size: Integers) -> Values:
     """Zeros of shape `(N, C, *size)`, with each element of `x` at its index in `y[n, c].ravel()`.
 
     Of elements with the same index the last wins, yet each gets the gradient of that place.
     """
     if indices.dtype.kind not in "iu":
         raise TypeError(f"max_unpool: indices has dtype {indices.dtype}, expected integers")
-    source, shape = x.shape, resized_shape(x.shape, size=size)
-    rows, spread = ((*s[:2], 1, math.prod(s[2:])) for s in (source, shape))
-    x = floating(x).reshape(rows)
-    arguments, blank = (np.asarray(indices, INDEX).reshape(rows), spread[-1], 1), outline(x)
-
-    def to_x(dy: Array) -> Array:
-        routine = backend.SpatialMaxUnpooling_updateGradInput
-        return gradient(routine, blank, dy.reshape(spread), *arguments).reshape(source)
-
-    y = fill(spread, x, backend.SpatialMaxUnpooling_updateOutput, *arguments)
-    return y.reshape(shape), lambda dy: (lambda: to_x(dy), None)
+    pooled, shape = planar(x.shape), resized_shape(x.shape, size=size)
+    arrays = in_shape(real(x), pooled), in_shape(cast(indices, INDEX), pooled)
+    return in_shape(put_in_places(*arrays, shape=planar(shape)), shape)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from thnn import nn
-from thnn.nn._inner import DTYPES, RESULTS, Component, Convolution
+from thnn.nn._inner import DTYPES, RESULTS, Component, Convolution, uncompiled
 from thnn.t7._fields import Fields, core_name, emptied, shift
 from thnn.t7._graph import graph_fields
 from thnn.t7._lua import Storage, add_missing, count_forward, renew_results
@@ -102,6 +102,7 @@ class Exporter:
         return self.done[id(value)][0]
 
     def stand_in(self, module: Any) -> Component:
+        module = uncompiled(module)
         if is_grouped(module):
             return ungrouped(module, partial(one_group, module))
         if isinstance(module, nn.WeightNorm) and is_grouped(inner := module.modules[0]):

@@ -3,7 +3,7 @@
 #include "kernels/convolution/packed.h"
 #include "routines/convolution/activation.h"
 #include "routines/convolution/layer.h"
-#include "routines/frozen.h"
+#include "routines/steps.h"
 
 enum { MOST_TAPS = 1024 };
 

@@ -7,7 +7,7 @@
 #include "kernels/convolution/packed.h"
 #include "routines/convolution/activation.h"
 #include "routines/convolution/layer.h"
-#include "routines/frozen.h"
+#include "routines/steps.h"
 
 /* A layer whose weights no longer change, and the tensors of one call. */
 typedef struct {

@@ -78,7 +78,8 @@ static thnn_status follow_indices(call *c, pool_plan *plan, index_move move, thn
                                   thnn_in from, thnn_out to)
 {
     choose_order(c, plan, indices);
-    TRY(check_pool_indices(c, plan, indices));
+    if (!rehearsing) /* there are no indices yet */
+        TRY(check_pool_indices(c, plan, indices));
     TRY(call_start(c));
     return call_finish(
         c, DISPATCH(pool_move, c->dtype)(plan, move, indices->data, from->data, to->data));

@@ -9,12 +9,12 @@ from thnn.ops._inner import Op
 
 
 def readers_of(graph: Graph) -> dict[Value, list[Step | None]]:
-    """None stands for the caller, who reads the outputs."""
+    """None stands for the caller, who reads the outputs, or for a backward pass."""
     readers: dict[Value, list[Step | None]] = defaultdict(list)
     for step in graph.steps:
         for value in step.reads():
             readers[value].append(step)
-    for value in graph.outputs:
+    for value in *graph.outputs, *graph.kept:
         readers[value].append(None)
     return readers
 

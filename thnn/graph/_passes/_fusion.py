@@ -35,6 +35,10 @@ def absorbing(step: Step, follower: Step) -> Step | None:
     return None
 
 
+def is_activation(step: Step) -> bool:
+    return followed_by(Activation(), step) is not None
+
+
 def followed_by(activation: Activation, step: Step) -> Activation | None:
     if activation.formula:
         return None

@@ -2,11 +2,14 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from thnn import ops
 from thnn.graph._form import Graph, Step, Value
-from thnn.graph._kernels import Activation, arithmetic, inverted_residual, joined, layer, places_of
+from thnn.graph._kernels import arithmetic, inverted_residual, joined, layer
 from thnn.graph._passes._chains import extended
-from thnn.graph._passes._fusion import followed_by
+from thnn.graph._passes._fusion import is_activation
+from thnn.ops._inner import convolved, places_of, spread
 
 
 def activated_early(graph: Graph) -> Graph:
@@ -15,7 +18,7 @@ def activated_early(graph: Graph) -> Graph:
 
     def absorb(join: Step, follower: Step) -> Step | None:
         plain = join.suits_routines() and len([*join.reads()]) == len(join.inputs)
-        if not plain or join.outputs[0] in moved or not followed_by(Activation(), follower):
+        if not plain or join.outputs[0] in moved or not is_activation(follower):
             return None
         moved[follower.outputs[0]] = follower
         return join
@@ -35,7 +38,8 @@ def joined_in_place(graph: Graph) -> Graph:
     parts = {}
     for step in graph.steps:
         if step.op is joined:
-            (whole,), places = step.outputs, places_of(step.inputs, step.attributes["axis"])
+            (whole,), axis = step.outputs, step.attributes["axis"]
+            places = places_of((np.shape(x)[axis] for x in step.inputs), axis)  # type: ignore[arg-type]
             for part, place in zip(step.inputs, places, strict=True):
                 if isinstance(part, Value) and part in writers:
                     writers.remove(part)
@@ -45,5 +49,5 @@ def joined_in_place(graph: Graph) -> Graph:
 
 def writes_with_gaps(step: Step) -> bool:
     """Whether its routine takes a result of any strides, without a copy of its own."""
-    elementwise = step.suits_routines() and followed_by(Activation(), step)
-    return step.op in (layer, inverted_residual, arithmetic, joined) or bool(elementwise)
+    own = layer, inverted_residual, arithmetic, joined, convolved, spread
+    return step.suits_routines() and (step.op in own or is_activation(step))

@@ -5,14 +5,15 @@ Such a value keeps its shape, `(N, C, *sizes)`, and only its strides differ.
 
 from dataclasses import replace
 
-from thnn import backend, ops
+from thnn import ops
 from thnn.graph import _kernels as kernels
 from thnn.graph._form import Graph, Step, Value
+from thnn.ops._inner import convolved, maxima, means, reshaped, spread
 
 FEWEST_CHANNELS = 8  # fewer would leave most lanes of a vector idle
-AVERAGES = kernels.plane_means, kernels.on_routine(backend.SpatialAveragePooling_updateOutput)
-GAINING = *AVERAGES, kernels.maxima, ops.transpose
-INDIFFERENT = kernels.layer, kernels.steps_in_time, ops.reshape, ops.flatten, ops.copy
+LEADING = kernels.inverted_residual, convolved, spread, ops.lrn
+GAINING = kernels.plane_means, kernels.maxima, means, maxima, ops.transpose
+INDIFFERENT = kernels.layer, kernels.steps_in_time, ops.copy
 
 
 def with_channels_last(graph: Graph) -> Graph:
@@ -28,19 +29,28 @@ def with_channels_last(graph: Graph) -> Graph:
         if len(result.shape) < 3 or result.shape[1] < FEWEST_CHANNELS:
             continue
         if result in wanted if leads(step) else follows(step) and chosen.intersection(step.reads()):
-            chosen.add(result)
+            chosen.update(y for y in step.outputs if y.shape == result.shape)
     return replace(graph, channels_last=chosen)
+
+
+def laid_out_like(graph: Graph, forward: Graph) -> Graph:
+    """Give the values of a backward pass the layout that those of their shapes had before."""
+    shapes = {value.shape for value in forward.channels_last}
+    results = (step.outputs[0] for step in graph.steps if step.op not in INDIFFERENT)
+    return replace(graph, channels_last={y for y in results if y.shape in shapes})
 
 
 def leads(step: Step) -> bool:
     """Whether it is fastest with channels last, and turns either layout into the other cheaply."""
     if step.op is kernels.layer:
         return bool(step.settings["axis"] == 1)
-    return step.op in (kernels.inverted_residual, kernels.local_response)
+    return step.op in LEADING
 
 
 def follows(step: Step) -> bool:
     """Whether it is fastest if its result has the layout of its input."""
-    rank = len(step.outputs[0].shape)
-    alike = all(len(x.shape) <= rank for x in step.reads())
+    shape = step.outputs[0].shape
+    alike = all(len(x.shape) <= len(shape) for x in step.reads())
+    if step.op is reshaped:  # a copy has to be in C order
+        return [n for n in shape if n > 1] == [n for x in step.reads() for n in x.shape if n > 1]
     return alike and step.is_native() and step.op not in INDIFFERENT

@@ -61,7 +61,11 @@ def pack_layer(step: Step) -> dict[str, Any]:
     x, y = (as_images(blank, settings["axis"]) for blank in blanks)
     private_Layer_pack(x, y, packing, weight, *geometry, transposed)
     if np.asarray(packing).size:
-        return {"weight": outline(weight), "scale": None, "packed": settled(np.asarray(packing))}
+        return {
+            "weight": outline(weight.shape, weight.dtype),
+            "scale": None,
+            "packed": settled(np.asarray(packing)),
+        }
     depthwise = weight.shape[:2] == (geometry.groups, 1)  # its kernel has the groups in its lanes
     return {
         "weight": np.moveaxis(np.moveaxis(weight, 0, -1).copy(), -1, 0) if depthwise else weight,

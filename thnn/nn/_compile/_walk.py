@@ -16,7 +16,7 @@ from thnn._tree import leaves, mapped
 from thnn._typing import Array
 from thnn.graph._inner import Graph, NeedsData, Recording, Traced, arrays, recorded
 from thnn.nn._compile._nest import as_array, positions_in
-from thnn.nn._compile._opaque import Irregular, opaque
+from thnn.nn._compile._opaque import Irregular, Opaque
 from thnn.nn._compile._registry import Rule, rule_for
 from thnn.nn._containers._container import locate_error
 from thnn.nn._core._component import typename
@@ -60,7 +60,7 @@ def lowered(walk: Walk, example: Any) -> Lowered:
             Module.clearState(module)
             module.gradWeight = module.gradBias = None
     graph = walk.recording.graph
-    graph.outputs = [y.value for y in leaves(output)]
+    graph.outputs[:0] = [y.value for y in leaves(output)]
     return Lowered(graph.pruned(), positions_in(mapped(id, output)))
 
 
@@ -84,9 +84,12 @@ class Walk:
     def links(self) -> list[tuple[Module, Module]]:
         return list(links(self.model))
 
+    def rule_for(self, module: Module) -> Rule | None:
+        return rule_for(module)
+
     def visit(self, module: Module, path: str, input: Any) -> Any:
         outer, self.recording.path = self.recording.path, path
-        rule = rule_for(module)
+        rule = self.rule_for(module)
         if rule is None:
             output = self.opaque(module, input)
         elif rule.composite:
@@ -101,7 +104,7 @@ class Walk:
         with self.recording.computing():
             output = module.updateOutput(arrays(input))
         try:
-            results = leaves(rule.function(module, input))
+            results = leaves(self.follow(module, rule, input))
         except ValueError:
             return self.opaque(module, input)
         self.lowered.append(module)
@@ -109,13 +112,13 @@ class Walk:
 
         def settled(array: Array) -> Traced:
             result: Traced = next(results).settled(array)
-            if id(array) not in given:
-                return result
-            reused: Traced = given[id(array)]
-            reused.overwrite(result)
-            return reused
+            reused: Traced | None = given.get(id(array))
+            return result if reused is None else reused.overwritten_by(result)
 
         return mapped(settled, output)
+
+    def follow(self, module: Module, rule: Rule, input: Any) -> Any:
+        return rule.function(module, input)
 
     def opaque(self, module: Module, input: Any) -> Any:
         if self.recording.rehearsed:
@@ -127,8 +130,11 @@ class Walk:
                     f"{self.recording.path} ({typename(module)}) has no lowering, and cannot run "
                     f"apart from the rest, since a {typename(holder)} refers to a {typename(held)}"
                 )
+        return self.call(module, input)
+
+    def call(self, module: Module, input: Any) -> Any:
         method = "forward" if module is self.model else "updateOutput"
-        return opaque(self.recording, module, method, input)
+        return Opaque(module, method).record(self.recording, input)
 
 
 class Scope(NamedTuple):

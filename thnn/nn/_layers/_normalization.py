@@ -1,5 +1,6 @@
 """Normalisation across a batch, and across planes."""
 
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
@@ -8,10 +9,13 @@ import thnn
 from thnn import backend
 from thnn._arrays import as_batch, zeros
 from thnn._typing import Array
-from thnn.nn._core._component import NOTHING, default, quietly, typename
+from thnn.backend._inner import (
+    private_LocalResponse_updateGradInput,
+    private_LocalResponse_updateOutput,
+)
+from thnn.nn._core._component import NOTHING, default, typename
 from thnn.nn._core._module import Module
 from thnn.nn._core._stage import Stage
-from thnn.ops._inner import lrn_gradient, lrn_output, lrn_scale
 
 __all__ = [
     "BatchNormalization",
@@ -154,18 +158,18 @@ class SpatialCrossMapLRN(Stage):
         self.beta = self._real("beta", default(beta, 0.75))
         self.k = self._real("k", default(k, 1))
 
-    @quietly
-    def _forward(self, input: Array, output: Any) -> None:
-        self._check_rank(input, 3)
-        images, result = as_batch(input, 4), as_batch(np.asarray(output.resize_(input.shape)), 4)
-        self.scale = NOTHING  # lets its memory be recycled
-        scale = lrn_scale(images, self.size, self.alpha, self.k)
-        lrn_output(images, scale, self.beta, result)
-        self.scale = scale.reshape(input.shape)
+    @property
+    def _settings(self) -> tuple[Any, ...]:
+        return self.size, self.alpha, self.beta, self.k
 
-    @quietly
+    def _run(self, routine: Callable[..., None], result: Any, *arrays: Array) -> None:
+        self._check_rank(arrays[0], 3)
+        arrays = *arrays, np.asarray(result.resize_(arrays[0].shape))
+        routine(*(np.moveaxis(x, -3, -1) for x in arrays), *self._settings)
+
+    def _forward(self, input: Array, output: Any) -> None:
+        self._run(private_LocalResponse_updateOutput, output, input)
+
     def _backward(self, input: Array, gradOutput: Array, gradInput: Any) -> None:
-        self._check_gradient(gradOutput, self.scale.shape)
-        arrays = input, self.output, gradOutput, self.scale, gradInput.resize_(input.shape)
-        x, y, dy, scale, dx = (as_batch(np.asarray(array), 4) for array in arrays)
-        lrn_gradient(x, y, dy, scale, self.size, self.alpha, self.beta, dx)
+        self._check_gradient(gradOutput, input.shape)
+        self._run(private_LocalResponse_updateGradInput, gradInput, input, gradOutput)

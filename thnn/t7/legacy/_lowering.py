@@ -9,7 +9,7 @@ import numpy as np
 from thnn import nn, ops
 from thnn._tree import is_table
 from thnn.graph._inner import Traced, arrays, batch
-from thnn.nn._inner import MaxPooling, Scope, lowers, rule_of
+from thnn.nn._inner import MaxPooling, Scope, lowers, rule_of, trains
 from thnn.ops._inner import norm, recurrence
 from thnn.t7.legacy import _cudnn as cudnn
 from thnn.t7.legacy._holders import DeepMask, Inception, LanguageModel, SharpMask
@@ -140,4 +140,9 @@ def language_model(m: LanguageModel, x: Traced, scope: Scope) -> Any:
 def recurrent_layer(m: Recurrence, input: Any) -> Any:
     *given, sequence = input if is_table(input) else [input]
     cell, hidden = [None, None, *given][-2:]
-    return recurrence(sequence, *np.split(m.weight, [m.input_dim]), m.bias, hidden, cell)
+    weights = m.weight[: m.input_dim], m.weight[m.input_dim :]
+    return recurrence(sequence, *weights, m.bias, hidden, cell)
+
+
+trains(ShaveImage, InstanceNormalization, ConstAffine, SpatialConstDiagonal, Inception)
+trains(LanguageModel, LSTM, VanillaRNN)

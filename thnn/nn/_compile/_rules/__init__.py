@@ -10,4 +10,5 @@ from thnn.nn._compile._rules import (  # noqa: F401
     _shape,
     _tables,
     _vectors,
+    _with_gradients,  # which builds on the others
 )

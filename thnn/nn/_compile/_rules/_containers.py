@@ -7,6 +7,7 @@ from thnn._tree import leaves, mapped
 from thnn._typing import DType
 from thnn.graph._inner import Traced, arrays, slices
 from thnn.nn import _containers
+from thnn.nn._compile._compiled import Compiled
 from thnn.nn._compile._registry import lowers
 from thnn.nn._compile._rules._tables import joined
 from thnn.nn._compile._walk import Scope
@@ -97,6 +98,11 @@ def graph(m: _containers.gModule, x: Any, scope: Scope) -> Any:
 @lowers(_containers.Decorator, composite=True)
 def decorator(m: _containers.Container, x: Any, scope: Scope) -> Any:
     return scope.child(0, x)
+
+
+@lowers(Compiled, composite=True)
+def compiled(m: Compiled, x: Any, scope: Scope) -> Any:
+    return scope.walk.visit(m._model, scope.path, x)
 
 
 @lowers(_containers.WeightNorm, composite=True)

@@ -96,7 +96,8 @@ def plane_dropout(m: _layers.SpatialDropout | _layers.VolumetricDropout, x: Trac
     unless=lambda m: m.train,
 )
 def batch_norm(m: _layers.BatchNormalization, x: Traced) -> Any:
-    gamma = np.ones_like(m.running_mean) if m.weight is None else m.weight
-    beta = np.zeros_like(m.running_mean) if m.bias is None else m.bias
+    shape = m.running_mean.shape
+    gamma = np.ones(shape, x.dtype) if m.weight is None else m.weight
+    beta = np.zeros(shape, x.dtype) if m.bias is None else m.bias
     statistics = m.running_mean, m.running_var
     return ops.batch_norm(batch(x, m.nDim), gamma, beta, *statistics, eps=m.eps, fix_gamma=False)

@@ -62,9 +62,11 @@ lowers(_layers.CMinTable)(folding(preferring(ops.less)))
 
 @lowers(_layers.CAddTable)
 def add_table(m: _layers.CAddTable, xs: list[Traced]) -> Traced:
-    total = xs[0] if m.inplace else xs[0].detached()
+    total = xs[0].detached()
     for x in xs[1:]:  # which, in place, may be the total so far
-        total.overwrite(total + x.reshape(*total.shape))
+        total = total + x.reshape(*total.shape)
+        if m.inplace:
+            xs[0].overwrite(total)
     return total
 
 

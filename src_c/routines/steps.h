@@ -1,6 +1,6 @@
-/** @family Frozen models
- * The steps of the plans that `nn.freeze` makes. They check their arguments like any routine, but
- * are not part of the API.
+/** @family Steps of plans
+ * What frozen and compiled models need beyond THNN's routines. These check their arguments like any
+ * routine, but are not part of the API.
  */
 #pragma once
 
@@ -19,6 +19,13 @@ THNN_API thnn_status thnn_private_Copy_updateOutput(thnn_in input, thnn_out outp
  */
 THNN_API thnn_status thnn_private_Arithmetic_updateOutput(thnn_in a, thnn_in b, thnn_out output,
                                                           int64_t operation);
+
+/** @module ChannelSums
+ * Adds to `total` the sums of `input` over every axis but 1.
+ * @param input `(N, C, ...)`
+ * @param total `(C,)`
+ */
+THNN_API thnn_status thnn_private_ChannelSums_accGradParameters(thnn_in input, thnn_inout total);
 
 /** @module Layer
  * `PackedConvolution`, which may also be transposed or go without a packing, and takes any
@@ -70,23 +77,34 @@ THNN_API thnn_status thnn_private_InvertedResidual_updateOutput(
  * that is tanh, and with four an LSTM's `[i, f, o, g]`.
  * @param weight `(H, G * H)`
  * @param packed a vector
- * @param gates `(N, T, G * H)`
+ * @param gates, gradGates `(N, T, G * H)`
  * @param hidden, cell `(N, H)`, the initial states; 0 if absent
- * @param output `(N, T, H)`
+ * @param gradHidden, gradCell `(N, H)`, their gradients
+ * @param output, gradOutput `(N, T, H)`
+ * @param activations, cells like `gates` and `output`: what the backward pass needs
  */
 /** Packs the recurrent weights. */
 THNN_API thnn_status thnn_private_Recurrence_pack(thnn_in weight, thnn_out packed);
-/** @param weight only its shape is read */
-THNN_API thnn_status thnn_private_Recurrence_updateOutput(thnn_in gates, thnn_out output,
-                                                          thnn_in weight, thnn_in packed,
-                                                          THNN_OPTIONAL thnn_in hidden,
-                                                          THNN_OPTIONAL thnn_in cell);
+/** @param weight only its shape is read, if it comes `packed` */
+THNN_API thnn_status thnn_private_Recurrence_updateOutput(
+    thnn_in gates, thnn_out output, thnn_in weight, THNN_OPTIONAL thnn_in packed,
+    THNN_OPTIONAL thnn_in hidden, THNN_OPTIONAL thnn_in cell, THNN_OPTIONAL thnn_out activations,
+    THNN_OPTIONAL thnn_out cells);
+THNN_API thnn_status thnn_private_Recurrence_updateGradInput(thnn_in gradOutput, thnn_out gradGates,
+                                                             thnn_out gradHidden, thnn_out gradCell,
+                                                             thnn_in weight,
+                                                             THNN_OPTIONAL thnn_in cell,
+                                                             thnn_in activations, thnn_in cells);
 
 /** @module LocalResponse
  * `output = input / (k + alpha * mean(input**2)) ** beta`, as in `ops.lrn`.
- * @param input, output `(..., C)`
+ * @param input, output, gradOutput, gradInput `(..., C)`
  * @param size, alpha, beta, k as there
  */
 THNN_API thnn_status thnn_private_LocalResponse_updateOutput(thnn_in input, thnn_out output,
                                                              int64_t size, double alpha,
                                                              double beta, double k);
+THNN_API thnn_status thnn_private_LocalResponse_updateGradInput(thnn_in input, thnn_in gradOutput,
+                                                                thnn_out gradInput, int64_t size,
+                                                                double alpha, double beta,
+                                                                double k);
