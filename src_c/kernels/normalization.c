@@ -10,7 +10,8 @@ typedef struct {
     int64_t channels;
     bool train;
     double eps, momentum, scale;
-    const real *x, *dy, *weight, *bias;
+    const ramp *ramp;
+    const real *x, *dy, *weight, *bias; /* in the forward pass, dy is the residual */
     real *result, *running_mean, *running_var, *save_mean, *save_std, *grad_weight, *grad_bias;
 } job;
 
@@ -51,7 +52,9 @@ static job job_of(const batch_norm *norm, int revisited)
         .train = norm->train,
         .eps = norm->eps,
         .x = norm->input->data,
+        .ramp = norm->ramp.present ? &norm->ramp : NULL,
         .weight = data_of(norm->weight),
+        .bias = data_of(norm->bias),
         .running_mean = data_of(norm->running_mean),
         .running_var = data_of(norm->running_var),
         .save_mean = data_of(norm->save_mean),
@@ -79,22 +82,22 @@ static block block_from(const job *j, int64_t first)
 /* Sets the centers to the means and the slopes to 1 / deviation, as the mode has them. */
 static void load_statistics(const job *j, int64_t first, int64_t n, channel_map *m)
 {
-    memcpy(m->center, (j->train ? j->save_mean : j->running_mean) + first,
+    memcpy(m->of[CENTER], (j->train ? j->save_mean : j->running_mean) + first,
            (size_t)n * sizeof(real));
     if (j->train) {
-        memcpy(m->slope, j->save_std + first, (size_t)n * sizeof(real));
+        memcpy(m->of[SLOPE], j->save_std + first, (size_t)n * sizeof(real));
         return;
     }
     for (int64_t c = 0; c < n; c += LANES)
-        vstore(m->slope + c,
+        vstore(m->of[SLOPE] + c,
                1 / vsqrt(vload_upto(j->running_var + first + c, n - c) + (real)j->eps));
 }
 
 /* Replaces sums by the mean's distance from the center, and the biased variance. Returns whether
  * all centers were so near their means that the variances kept their precision. */
-static bool measure(const block *b, const real *x, const real *center, moments *sums)
+static bool measure(const block *b, const real *x, const channel_map *m, moments *sums)
 {
-    sum_block(b, x, NULL, center, sums);
+    sum_channels(b, x, NULL, m, sums);
     const double share = 1 / (double)(b->rows * b->plane);
     int64_t far = 0;
     for (int64_t c = 0; c < b->channels; c++) {
@@ -114,19 +117,20 @@ static void recenter(const block *b, real *center, const moments *found)
 }
 
 /* One pass is enough if it starts from a fair guess of the mean. The first rows supply one. */
-static void find_moments(const block *b, const real *x, real *center, moments *found)
+static void find_moments(const block *b, const real *x, channel_map *m, moments *found)
 {
+    real *const center = m->of[CENTER];
     for (int64_t c = 0; c < b->channels; c++)
         center[c] = x[c * b->plane];
     block sample = *b;
     sample.rows = min64(b->rows / 4, ceil_div(16, b->plane));
     if (sample.rows) {
-        measure(&sample, x, center, found);
+        measure(&sample, x, m, found);
         recenter(b, center, found);
     }
-    if (!measure(b, x, center, found)) {
+    if (!measure(b, x, m, found)) {
         recenter(b, center, found);
-        measure(b, x, center, found);
+        measure(b, x, m, found);
     }
 }
 
@@ -165,8 +169,10 @@ static void train_widely(const job *j, int64_t c)
     const wide deviation = sqrtl(squares / count + j->eps);
     const wide inverse = deviation == 0 ? 0 : 1 / deviation;
     const wide slope = inverse * (j->weight ? j->weight[c] : 1), shift = j->bias ? j->bias[c] : 0;
-    FOR_CHANNEL(j, c, at)
-        j->result[at] = (real)((j->x[at] - mean) * slope + shift);
+    FOR_CHANNEL(j, c, at) {
+        const real y = (real)((j->x[at] - mean) * slope + shift + (j->dy ? j->dy[at] : 0));
+        j->result[at] = j->ramp ? apply_ramp(splat_ramp(j->ramp), vsplat(y))[0] : y;
+    }
 
     j->save_mean[c] = (real)mean;
     j->save_std[c] = (real)inverse;
@@ -177,12 +183,21 @@ static void train_widely(const job *j, int64_t c)
             (real)((1 - momentum) * j->running_var[c] + momentum * squares / (count - 1));
 }
 
-static void pull_back_widely(const job *j, int64_t c, wide mean, wide inverse)
+static wide wide_dy(const job *j, const channel_map *m, int64_t i, int64_t at)
 {
+    const wide d = (wide)j->x[at] - m->of[CENTER][i];
+    const bool outside = m->gates && (d <= m->of[FROM][i] || d >= m->of[TO][i]);
+    return !outside ? j->dy[at] : m->leak ? j->dy[at] * m->leak : 0;
+}
+
+/* The channel is number `i` in `m`. */
+static void pull_back_widely(const job *j, int64_t c, const channel_map *m, int64_t i)
+{
+    const wide mean = m->of[CENTER][i], inverse = m->of[SLOPE][i];
     wide plain = 0, weighted = 0;
     FOR_CHANNEL(j, c, at) {
-        plain += j->dy[at];
-        weighted += j->dy[at] * (j->x[at] - mean) * inverse;
+        plain += wide_dy(j, m, i, at);
+        weighted += wide_dy(j, m, i, at) * (j->x[at] - mean) * inverse;
     }
     if (j->grad_weight)
         j->grad_weight[c] += (real)(j->scale * weighted);
@@ -193,7 +208,7 @@ static void pull_back_widely(const job *j, int64_t c, wide mean, wide inverse)
     if (j->result)
         FOR_CHANNEL(j, c, at) {
             const wide projection = (plain + (j->x[at] - mean) * inverse * weighted) / count;
-            j->result[at] = (real)((j->dy[at] - projection) * gain);
+            j->result[at] = (real)((wide_dy(j, m, i, at) - projection) * gain);
         }
 }
 
@@ -206,13 +221,13 @@ static void train_statistics(const job *j, const block *b, int64_t first, channe
     real *const mean = j->save_mean + first;
 
     for (int64_t c = 0; c < n; c++) {
-        mean[c] = (real)(m->center[c] + offset[c]);
-        m->slope[c] = (real)(variance[c] + eps);
+        mean[c] = (real)(m->of[CENTER][c] + offset[c]);
+        m->of[SLOPE][c] = (real)(variance[c] + eps);
     }
     for (int64_t c = 0; c < n; c += LANES) {
-        const vec padded = vload_upto(m->slope + c, n - c);
+        const vec padded = vload_upto(m->of[SLOPE] + c, n - c);
         const vec inverse = vkeep(vne(padded, vzero()), 1 / vsqrt(padded));
-        vstore(m->slope + c, inverse);
+        vstore(m->of[SLOPE] + c, inverse);
         vstore_upto(j->save_std + first + c, inverse, n - c);
     }
     if (j->running_mean)
@@ -229,12 +244,13 @@ static void forward_task(const void *context, int64_t begin, int64_t end, UNUSED
 {
     const job j = *(const job *)context;
     channel_map m;
+    m.ramp = j.ramp, m.gates = false, m.leak = 0;
     moments found;
     for (int64_t i = begin; i < end; i++) {
         const int64_t first = i * j.full.channels, at = first * j.full.plane;
         const block b = block_from(&j, first);
         if (j.train) {
-            find_moments(&b, j.x + at, m.center, &found);
+            find_moments(&b, j.x + at, &m, &found);
             if (has_large_variance(&b, &found)) {
                 for (int64_t c = 0; c < b.channels; c++)
                     train_widely(&j, first + c);
@@ -245,16 +261,17 @@ static void forward_task(const void *context, int64_t begin, int64_t end, UNUSED
             load_statistics(&j, first, b.channels, &m);
         }
         for (int64_t c = 0; c < b.channels; c++) {
-            m.slope[c] *= j.weight ? j.weight[first + c] : 1;
-            m.shift[c] = j.bias ? j.bias[first + c] : 0;
+            m.of[SLOPE][c] *= j.weight ? j.weight[first + c] : 1;
+            m.of[SHIFT][c] = j.bias ? j.bias[first + c] : 0;
+            m.of[GAIN][c] = 1;
         }
         for (int64_t c = 0; j.train && c < b.channels; c++)
-            m.shift[c] -= (real)found.plain[c] * m.slope[c];
-        map_block(&b, j.x + at, NULL, &m, j.result + at);
+            m.of[SHIFT][c] -= (real)found.plain[c] * m.of[SLOPE][c];
+        map_channels(&b, j.x + at, j.dy ? j.dy + at : NULL, &m, j.result + at);
     }
 }
 
-void KERNEL(batch_norm_forward)(const batch_norm *norm, thnn_in bias, double momentum,
+void KERNEL(batch_norm_forward)(const batch_norm *norm, thnn_in residual, double momentum,
                                 thnn_inout output)
 {
     if (count_of(output) == 0) {
@@ -265,7 +282,7 @@ void KERNEL(batch_norm_forward)(const batch_norm *norm, thnn_in bias, double mom
         return;
     }
     job j = job_of(norm, norm->train);
-    j.bias = data_of(bias);
+    j.dy = data_of(residual);
     j.momentum = momentum;
     j.result = output->data;
     run_blocks(&j, j.train ? 7 : 4, forward_task);
@@ -290,20 +307,21 @@ static void project(const block *b, const real *x, const real *dy, const moments
 {
     const double share = -1 / (double)(b->rows * b->plane);
     for (int64_t c = 0; c < b->channels; c++) {
-        m->shift[c] = (real)(share * sums->plain[c] * m->gain[c]);
-        m->slope[c] = (real)(share * sums->weighted[c] * m->slope[c] * m->slope[c] * m->gain[c]);
+        m->of[SHIFT][c] = (real)(share * sums->plain[c] * m->of[GAIN][c]);
+        m->of[SLOPE][c] =
+            (real)(share * sums->weighted[c] * m->of[SLOPE][c] * m->of[SLOPE][c] * m->of[GAIN][c]);
     }
-    map_block(b, x, dy, m, dx);
+    map_channels(b, x, dy, m, dx);
 }
 
 /* dx = dy * gain, since running statistics do not depend on x. */
 static void rescale(const block *b, const real *dy, channel_map *m, real *dx)
 {
     for (int64_t c = 0; c < b->channels; c++) {
-        m->slope[c] = m->gain[c];
-        m->center[c] = m->shift[c] = 0;
+        m->of[SLOPE][c] = m->of[GAIN][c];
+        m->of[CENTER][c] = m->of[SHIFT][c] = 0;
     }
-    map_block(b, dy, NULL, m, dx);
+    map_channels(b, dy, NULL, m, dx);
 }
 
 static bool has_large_deviation(const block *b, const real *inverses)
@@ -314,28 +332,48 @@ static bool has_large_deviation(const block *b, const real *inverses)
     return large > 0;
 }
 
+/* A ramp either leaks or clips. */
+static real leak_of(const ramp *r) { return r->negval == 1 ? 0 : (real)r->negval; }
+
+/* Finds between which distances from the mean the ramp left a value as it was. */
+static void set_gates(const job *j, int64_t first, int64_t n, channel_map *m)
+{
+    const double low = j->ramp->negval == 1 ? j->ramp->lowest : 0, high = j->ramp->highest;
+    for (int64_t c = 0; c < n; c++) {
+        const double slope = (double)m->of[SLOPE][c] * (j->weight ? j->weight[first + c] : 1);
+        const double shift = j->bias ? j->bias[first + c] : 0;
+        const double a = (low - shift) / slope, b = (high - shift) / slope;
+        const bool shut = slope == 0 && (shift <= low || shift >= high);
+        m->of[FROM][c] = (real)(shut ? INFINITY : a < b ? a : b);
+        m->of[TO][c] = (real)(a < b ? b : a);
+    }
+}
+
 static void backward_task(const void *context, int64_t begin, int64_t end, UNUSED void *scratch)
 {
     const job j = *(const job *)context;
     channel_map m;
+    m.ramp = NULL, m.gates = j.ramp, m.leak = j.ramp ? leak_of(j.ramp) : 0;
     moments sums;
     for (int64_t i = begin; i < end; i++) {
         const int64_t first = i * j.full.channels, at = first * j.full.plane;
         const block b = block_from(&j, first);
         load_statistics(&j, first, b.channels, &m);
-        if (j.train && has_large_deviation(&b, m.slope)) {
+        if (m.gates)
+            set_gates(&j, first, b.channels, &m);
+        if (j.train && has_large_deviation(&b, m.of[SLOPE])) {
             for (int64_t c = 0; c < b.channels; c++)
-                pull_back_widely(&j, first + c, m.center[c], m.slope[c]);
+                pull_back_widely(&j, first + c, &m, c);
             continue;
         }
         if (needs_sums(&j)) {
-            sum_block(&b, j.x + at, j.dy + at, m.center, &sums);
-            add_parameter_gradients(&j, first, b.channels, m.slope, &sums);
+            sum_channels(&b, j.x + at, j.dy + at, &m, &sums);
+            add_parameter_gradients(&j, first, b.channels, m.of[SLOPE], &sums);
         }
         if (!j.result)
             continue;
         for (int64_t c = 0; c < b.channels; c++)
-            m.gain[c] = m.slope[c] * (j.weight ? j.weight[first + c] : 1);
+            m.of[GAIN][c] = m.of[SLOPE][c] * (j.weight ? j.weight[first + c] : 1);
         if (j.train)
             project(&b, j.x + at, j.dy + at, &sums, &m, j.result + at);
         else

@@ -1,7 +1,7 @@
 /* Batch normalisation of dense tensors. A result may be the very elements of `input` or `dy`. */
 #pragma once
 
-#include "core/cpu.h"
+#include "kernels/gemm/gemm.h"
 
 /* What both passes take. Only the statistics that a pass uses in its mode are looked at. */
 typedef struct {
@@ -10,9 +10,13 @@ typedef struct {
     bool train;
     double eps;
     bool channels_last; /* how the input, and all that has its shape, is dense */
+    thnn_in bias;
+    /* Of the result, in training. The backward pass takes one that either leaks or clips, and that
+     * followed no residual. */
+    ramp ramp;
 } batch_norm;
 
-DECLARE_ENGINE(void, batch_norm_forward, const batch_norm *norm, thnn_in bias, double momentum,
+DECLARE_ENGINE(void, batch_norm_forward, const batch_norm *norm, thnn_in residual, double momentum,
                thnn_inout output);
 
 /* Any of the three gradients may be NULL. */

@@ -19,34 +19,17 @@ typedef struct {
     double *plain, *weighted;
 } slicing;
 
-static void sum_any(const block *b, const real *x, const real *dy, const real *center,
-                    moments *sums)
-{
-    if (dy)
-        block_sums(b, x, dy, center, sums);
-    else
-        block_sums(b, x, NULL, center, sums);
-}
-
-static void map_any(const block *b, const real *x, const real *dy, const channel_map *m, real *y)
-{
-    if (dy)
-        block_map(b, x, dy, m, y);
-    else
-        block_map(b, x, NULL, m, y);
-}
-
 static void run_rows(const slicing *s, int64_t slice, int64_t first, int64_t rows, int64_t fold)
 {
     const int64_t channels = s->block->channels, at = first * s->block->row_step;
     const block part = {rows / fold, fold * s->block->row_step, fold * channels, 1, true};
     const real *dy = s->dy ? s->dy + at : NULL;
     if (s->y) {
-        map_any(&part, s->x + at, dy, s->map, s->y + at);
+        sweep_block(&part, s->x + at, dy, s->map, s->y + at, NULL);
         return;
     }
     moments sums;
-    sum_any(&part, s->x + at, dy, s->map->center, &sums);
+    sweep_block(&part, s->x + at, dy, s->map, NULL, &sums);
     for (int64_t i = 0; i < part.channels; i += channels)
         for (int64_t c = 0; c < channels; c++) {
             s->plain[slice * channels + c] += sums.plain[i + c];
@@ -66,23 +49,23 @@ static void slice_task(const void *context, int64_t begin, int64_t end, UNUSED v
     }
 }
 
-static slicing slice_rows(const block *b, const real *x, const real *dy,
-                          const channel_map *repeated)
+static slicing slice_rows(const block *b, const real *x, const real *dy, const channel_map *m,
+                          real *y, channel_map *repeated)
 {
     const int64_t most = min64(MOST_SLICES, MOST_PARTIAL_SUMS / b->channels);
     const int64_t worthwhile = max64(b->rows * b->channels / (32 * MAX_COLUMNS), 1);
-    slicing s = {b,  b->row_step == b->channels ? min64(MAX_COLUMNS / b->channels, 2 * LANES) : 1,
-                 1,  x,
-                 dy, .map = repeated};
+    const int64_t fold =
+        b->row_step == b->channels ? min64(MAX_COLUMNS / b->channels, 2 * LANES) : 1;
+    slicing s = {b, fold, 1, x, dy, repeated, .y = y};
     while (2 * s.slices <= min64(most, worthwhile))
         s.slices *= 2;
+    for (int k = 0; k < COEFFICIENTS; k++)
+        for (int64_t i = 0; i < fold && is_needed(k, use_of(dy, m), !y); i++)
+            memcpy(repeated->of[k] + i * b->channels, m->of[k], (size_t)b->channels * sizeof(real));
+    repeated->ramp = m->ramp;
+    repeated->gates = m->gates;
+    repeated->leak = m->leak;
     return s;
-}
-
-static void repeat_values(const slicing *s, real *to, const real *values)
-{
-    for (int64_t i = 0; i < s->fold; i++)
-        memcpy(to + i * s->block->channels, values, (size_t)s->block->channels * sizeof *to);
 }
 
 static void run_slices(const slicing *s)
@@ -93,17 +76,16 @@ static void run_slices(const slicing *s)
 
 /* These two take any block. */
 
-static void sum_block(const block *b, const real *x, const real *dy, const real *center,
-                      moments *sums)
+static void sum_channels(const block *b, const real *x, const real *dy, const channel_map *m,
+                         moments *sums)
 {
     if (!is_tall(b)) {
-        sum_any(b, x, dy, center, sums);
+        sweep_block(b, x, dy, m, NULL, sums);
         return;
     }
     channel_map repeated;
     double plain[MOST_PARTIAL_SUMS], weighted[MOST_PARTIAL_SUMS];
-    slicing s = slice_rows(b, x, dy, &repeated);
-    repeat_values(&s, repeated.center, center);
+    slicing s = slice_rows(b, x, dy, m, NULL, &repeated);
     s.plain = memset(plain, 0, (size_t)(s.slices * b->channels) * sizeof *plain);
     s.weighted = memset(weighted, 0, (size_t)(s.slices * b->channels) * sizeof *weighted);
     run_slices(&s);
@@ -116,19 +98,14 @@ static void sum_block(const block *b, const real *x, const real *dy, const real 
     }
 }
 
-static void map_block(const block *b, const real *x, const real *dy, const channel_map *m, real *y)
+static void map_channels(const block *b, const real *x, const real *dy, const channel_map *m,
+                         real *y)
 {
     if (!is_tall(b)) {
-        map_any(b, x, dy, m, y);
+        sweep_block(b, x, dy, m, y, NULL);
         return;
     }
     channel_map repeated;
-    slicing s = slice_rows(b, x, dy, &repeated);
-    repeat_values(&s, repeated.center, m->center);
-    repeat_values(&s, repeated.slope, m->slope);
-    repeat_values(&s, repeated.shift, m->shift);
-    if (dy)
-        repeat_values(&s, repeated.gain, m->gain);
-    s.y = y;
+    const slicing s = slice_rows(b, x, dy, m, y, &repeated);
     run_slices(&s);
 }

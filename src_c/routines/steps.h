@@ -72,6 +72,24 @@ THNN_API thnn_status thnn_private_InvertedResidual_updateOutput(
     THNN_OPTIONAL thnn_in projection_bias, THNN_OPTIONAL thnn_in projection_activation,
     thnn_per_axis stride, thnn_per_axis padding, thnn_per_axis dilation);
 
+/** @module Standardize
+ * `BatchNormalization` in training, plus a residual, and then `clip(leaky_relu(y))`. The backward
+ * pass is that of a call without a residual, which either leaks or clips.
+ * @param input, residual, output, gradOutput, gradInput `(N, C, ...)`
+ * @param mean, inverse `(C,)`, as `save_mean` and `save_std` there
+ * @param variance `(C,)`, finite. It becomes the unbiased one
+ * @param weight, bias, gradWeight, gradBias, eps as there
+ * @param negval, min_val, max_val as for `PackedConvolution`
+ */
+THNN_API thnn_status thnn_private_Standardize_updateOutput(
+    thnn_in input, THNN_OPTIONAL thnn_in residual, thnn_out output, thnn_out mean, thnn_out inverse,
+    thnn_inout variance, THNN_OPTIONAL thnn_in weight, THNN_OPTIONAL thnn_in bias, double eps,
+    double negval, double min_val, double max_val);
+THNN_API thnn_status thnn_private_Standardize_updateGradInput(
+    thnn_in input, thnn_in gradOutput, thnn_out gradInput, thnn_in mean, thnn_in inverse,
+    thnn_inout gradWeight, thnn_inout gradBias, THNN_OPTIONAL thnn_in weight,
+    THNN_OPTIONAL thnn_in bias, double negval, double min_val, double max_val);
+
 /** @module Recurrence
  * At each step `gates + h @ weight` goes through a cell, which gives the next `h`. With one gate
  * that is tanh, and with four an LSTM's `[i, f, o, g]`.

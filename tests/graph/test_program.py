@@ -109,6 +109,9 @@ def test_a_network_is_like_eager(training, dtype):
         thnn.manual_seed(turn)
         assert_same(program.forward(x=x), y)
         assert_same(program.backward(dy)["x"], dx)
+        if training:  # the normalisation cancels this bias, and a program knows it
+            assert abs(gradients["net.0.bias"]).max() < 1000 * np.finfo(dtype).eps
+            gradients["net.0.bias"].fill(0)
         for name, expected in (gradients | state).items():
             assert_same((program.gradients | program.state)[name], expected)
     assert program.state["net.1.running_mean"].any() == training

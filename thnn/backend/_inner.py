@@ -15,6 +15,8 @@ from thnn.backend._routines import (
     private_Recurrence_pack,
     private_Recurrence_updateGradInput,
     private_Recurrence_updateOutput,
+    private_Standardize_updateGradInput,
+    private_Standardize_updateOutput,
 )
 
 __all__ = [
@@ -32,4 +34,6 @@ __all__ = [
     "private_Recurrence_pack",
     "private_Recurrence_updateGradInput",
     "private_Recurrence_updateOutput",
+    "private_Standardize_updateGradInput",
+    "private_Standardize_updateOutput",
 ]

@@ -12,6 +12,7 @@ from thnn.graph._passes._joins import activated_early, joined_in_place
 from thnn.graph._passes._layers import as_layers, without_paddings
 from thnn.graph._passes._layout import with_channels_last
 from thnn.graph._passes._native import native
+from thnn.graph._passes._normalization import with_epilogues
 from thnn.graph._passes._overwriting import in_place
 from thnn.graph._passes._packing import Memo, packed
 from thnn.graph._plan import Plan
@@ -29,7 +30,7 @@ class Planner:
             graph = graph.pruned()
             for rewrite in precomputed, as_layers, without_paddings, folded, activated_early, fused:
                 graph = rewrite(graph)
-            graph = in_blocks(packed(precomputed(expanded(graph)), self.memo))
+            graph = in_blocks(packed(with_epilogues(precomputed(expanded(graph))), self.memo))
             return in_place(joined_in_place(with_channels_last(native(graph))))
 
     def plan(self, graph: Graph) -> Plan:

@@ -198,11 +198,9 @@ class InPython:
             if vacant and (shape, dtype) == (vacant[0].shape, vacant[0].dtype):
                 return vacant.pop()
             start, used = used, used + in_lines(math.prod(shape) * dtype.itemsize)
-            return (
-                np.ndarray(shape, dtype, block, start)
-                if used <= block.size
-                else np.empty(shape, dtype)
-            )
+            if used > block.size:
+                return np.empty(shape, dtype)
+            return np.ndarray(shape, dtype, block, start)
 
         if foreign := step.is_foreign():  # it may keep what it is given
             operands = [x.copy() if is_writable(x) else x for x in operands]

@@ -14,6 +14,7 @@ from thnn.graph._passes._gradient import differentiated
 from thnn.graph._passes._joins import activated_early, joined_in_place
 from thnn.graph._passes._layout import laid_out_like, with_channels_last
 from thnn.graph._passes._native import native
+from thnn.graph._passes._normalization import with_epilogues, with_gates, without_cancelled_biases
 from thnn.graph._passes._overwriting import in_place
 from thnn.graph._passes._parameters import with_fixed_views
 from thnn.graph._passes._sums import accumulated
@@ -48,7 +49,7 @@ class Passes:
             read = {x for step in fullest.steps for x in step.reads()}
             kept = [y for step in graph.steps for y in step.outputs if y in read]
             graph = replace(graph, kept=kept)
-        self._laid_out = with_channels_last(native(graph))
+        self._laid_out = with_channels_last(native(with_epilogues(graph)))
         self.forward = Plan(in_place(joined_in_place(self._laid_out)), self._blocks)
         self._keeping = keeping
 
@@ -68,6 +69,7 @@ class Passes:
         if key not in self._backward:
             wanted, totals = self._wanted if data else [], {} if scale is None else self._totals
             graph, reached = differentiated(self._graph, seeded, wanted, totals, scaled)
+            graph = without_cancelled_biases(with_gates(graph, self._laid_out))
             graph = in_place(laid_out_like(native(accumulated(graph)), self._laid_out))
             self._backward[key] = Plan(graph, self._blocks, self.forward), reached
         plan, reached = self._backward[key]

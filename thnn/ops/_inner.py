@@ -29,7 +29,7 @@ from thnn.ops._shape import permutation, places_of, section_lengths
 from thnn.ops._slopes import SLOPES
 from thnn.ops._standardizing import standardized, standardized_gradients
 from thnn.ops._unpooling import dilated_windows, window_settings
-from thnn.ops._views import part, reshaped, substituted
+from thnn.ops._views import channel_sums, part, reshaped, substituted
 
 __all__ = [
     "SLOPES",
@@ -48,6 +48,7 @@ __all__ = [
     "as_stand_ins",
     "bernoulli",
     "cast",
+    "channel_sums",
     "condition_shape",
     "convolved",
     "dilated_windows",

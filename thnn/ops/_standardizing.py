@@ -1,10 +1,15 @@
 """The passes of the batch normalisation routine, on arrays whose channels are on axis 1."""
 
+import math
 from typing import Any
 
 from thnn import backend
 from thnn._memory import empty, empty_like, zeros
 from thnn._typing import Array, Shape
+from thnn.backend._inner import (
+    private_Standardize_updateGradInput,
+    private_Standardize_updateOutput,
+)
 from thnn.ops._arithmetic import power
 from thnn.ops._copying import block_grad
 from thnn.ops._op import Backward, expansion_of, gradient_of, inner
@@ -58,14 +63,20 @@ def _(dy: Values, x: Values, gamma: Values, mean: Values, variance: Values, *, e
     return to_standard * inverse, *rest
 
 
-# By the array's own statistics: those of the batch, or a row of them for each sample.
+# By the array's own statistics: those of the batch, or a row of them for each sample. A residual and
+# a ramp come only from a graph's passes, after it has been differentiated.
+
+Ramp = tuple[float, float, float]
+NO_RAMP = 1.0, -math.inf, math.inf  # the slope below 0, and the bounds
 
 
-def groups(per_sample: bool, images: tuple[Array, ...], rows: tuple[Array, ...]) -> Any:
+def groups(per_sample: bool, images: tuple[Any, ...], rows: tuple[Array, ...]) -> Any:
     """Return the arrays of each call of the routine."""
     if not per_sample:
         return [(*images, *rows)]
-    return zip(*(x[:, None] for x in images), *rows, strict=True)
+    return zip(
+        *([None] * len(rows[0]) if x is None else x[:, None] for x in images), *rows, strict=True
+    )
 
 
 def standardized_shapes(x: Shape, *_: Shape | None, per_sample: bool, **__: Any) -> list[Shape]:
@@ -74,7 +85,14 @@ def standardized_shapes(x: Shape, *_: Shape | None, per_sample: bool, **__: Any)
 
 @inner(standardized_shapes, native=True)
 def standardized(
-    x: Array, gamma: Any, beta: Any, *, eps: float, per_sample: bool = False
+    x: Array,
+    gamma: Any,
+    beta: Any,
+    residual: Any = None,
+    *,
+    eps: float,
+    per_sample: bool = False,
+    ramp: Ramp = NO_RAMP,
 ) -> tuple[Array, ...]:
     """The result, the means, the inverse deviations and the unbiased variances.
 
@@ -82,40 +100,45 @@ def standardized(
     """
     y, shape = empty_like(x), standardized_shapes(x.shape, per_sample=per_sample)[1]
     statistics = empty(shape, x.dtype), empty(shape, x.dtype), zeros(shape, x.dtype)
-    for source, target, mean, inverse, variance in groups(per_sample, (x, y), statistics):
-        backend.BatchNormalization_updateOutput(
-            source, target, gamma, beta, None, variance, mean, inverse, True, 1, eps
-        )
+    for arrays in groups(per_sample, (x, residual, y), statistics):
+        private_Standardize_updateOutput(*(*arrays, gamma, beta, eps, *ramp))
     return y, *statistics
 
 
 @gradient_of(standardized)
-def _(results: Values, x: Values, gamma: Values, beta: Values, **settings: Any) -> Backward:
+def _(results: Values, x: Values, gamma: Values, *_: Values, **settings: Any) -> Backward:
     mean, inverse = map(block_grad, results[1:3])
-    return lambda dys: standardized_gradients(dys[0], x, gamma, mean, inverse, **settings)
+    return lambda dys: (*standardized_gradients(dys[0], x, mean, inverse, gamma, **settings), None)
 
 
 @inner(gradient_shapes, native=True)
 def standardized_gradients(
-    dy: Array, x: Array, gamma: Any, means: Array, inverses: Array, *, eps: float, per_sample: bool
+    dy: Array,
+    x: Array,
+    mean: Array,
+    inverse: Array,
+    gamma: Any,
+    beta: Any = None,
+    *,
+    eps: float,
+    per_sample: bool,
+    ramp: Ramp,
 ) -> tuple[Array, ...]:
     dx, totals = empty_like(x), (zeros(x.shape[1:2], x.dtype), zeros(x.shape[1:2], x.dtype))
-    for *images, mean, inverse in groups(per_sample, (x, dy, dx), (means, inverses)):
-        backend.BatchNormalization_backward(
-            *images, *totals, gamma, None, None, mean, inverse, True, 1, eps
-        )
+    for arrays in groups(per_sample, (x, dy, dx), (mean, inverse)):
+        private_Standardize_updateGradInput(*(*arrays, *totals, gamma, beta, *ramp))
     return dx, *totals
 
 
 @expansion_of(standardized_gradients)
-def _(dy: Values, x: Values, gamma: Values, *_: Values, eps: float, per_sample: bool) -> Any:
+def _(dy: Values, x: Values, *others: Values, eps: float, per_sample: bool, ramp: Ramp) -> Any:
     def mean(values: Values) -> Values:
         return mean_of(values, axis=(0, *range(2, x.ndim))[per_sample:], keepdims=True)
 
     centred = x - mean(x)  # the statistics that were saved do not follow `x`
     inverse = power(mean(centred * centred) + eps, exponent=-0.5)
     standard = centred * inverse
-    to_standard, *rest = affine_gradients(dy, standard, gamma)
+    to_standard, *rest = affine_gradients(dy, standard, others[2])
     return (
         to_standard - mean(to_standard) - standard * mean(to_standard * standard)
     ) * inverse, *rest
