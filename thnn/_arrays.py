@@ -7,14 +7,16 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from thnn import backend
-from thnn._memory import empty
+from thnn._memory import SMALL_BYTES, empty, suit_routines
 from thnn._typing import Array
+from thnn.backend._inner import private_Arithmetic_updateOutput
 from thnn.dynamic import Tensor
 
 Sample = TypeVar("Sample", bound=Any)
 
 # Several operands of this size fit in the L2 cache, and malloc serves it without a page fault.
 BLOCK_BYTES = 1 << 16
+ARITHMETIC = np.add, np.subtract, np.multiply, np.divide  # as the routine numbers them
 
 
 def zeros(shape: int | Sequence[int], dtype: DTypeLike = np.float64) -> Array:
@@ -33,6 +35,15 @@ def product(a: Array, b: Array, out: Array | None = None) -> Array:
     if out is None:
         out = empty((*(a.shape[:-2] or b.shape[:-2]), a.shape[-2], b.shape[-1]), a.dtype)
     backend.gemm(a, b, out, 1, 0)
+    return out
+
+
+def combine(ufunc: np.ufunc, a: Array, b: Array, out: Array) -> Array:
+    """Apply a ufunc to arrays of one shape. Large ones get a routine's threads, if there is one."""
+    if out.nbytes > SMALL_BYTES and ufunc in ARITHMETIC and suit_routines(a, b, out):
+        private_Arithmetic_updateOutput(a, b, out, ARITHMETIC.index(ufunc))
+    else:
+        ufunc(a, b, out=out)
     return out
 
 

@@ -26,14 +26,7 @@ MOST_AXES = 16  # that a routine takes
 KEPT_DTYPES = frozenset(map(np.dtype, (np.float32, np.float64, np.int64)))
 
 
-def recycle(spares: list[Tensor], dtype: DType, most: int = KEPT_OF_A_RESULT) -> Tensor:
-    """Return a spare that nothing views, or else a new one that joins the latest `most`."""
-    for tensor in spares:
-        if not tensor._is_viewed() and tensor.dtype == dtype:
-            return tensor
-    spares.append(Tensor(dtype=dtype))
-    del spares[:-most]
-    return spares[-1]
+recycle = Tensor._recycle
 
 
 def recycled(shape: Shape, dtype: DType, spares: list[Tensor] | None = None) -> Array:
@@ -41,7 +34,7 @@ def recycled(shape: Shape, dtype: DType, spares: list[Tensor] | None = None) -> 
     size = math.prod(shape) * dtype.itemsize
     if size <= SMALL_BYTES or dtype not in KEPT_DTYPES or (spares is None and size > KEPT_BYTES):
         return np.empty(shape, dtype)
-    tensor = pool.take(size, dtype) if spares is None else recycle(spares, dtype)
+    tensor = pool.take(size, dtype) if spares is None else recycle(spares, dtype, KEPT_OF_A_RESULT)
     return tensor.resize_(shape).__array__()
 
 
@@ -97,8 +90,7 @@ def repeating(value: Any, shape: Shape, dtype: DType) -> Array:
 
 def assign(target: Array, source: Array) -> Array:
     """Copy between arrays of one shape, by a routine where there is one, and return `target`."""
-    floats = target.dtype == source.dtype and source.dtype.char in "fd"
-    if floats and suits_routines(source) and suits_routines(target):
+    if suit_routines(target, source):
         private_Copy_updateOutput(source, target)
     else:
         target[...] = source
@@ -118,8 +110,12 @@ def converted(x: Array, dtype: DType | None = None) -> Array:
     return assign(empty(x.shape, x.dtype if dtype is None else dtype), x)
 
 
-def suits_routines(x: Array) -> bool:
-    return type(x) is np.ndarray and x.ndim <= MOST_AXES and x.flags.aligned and x.dtype.isnative
+def suit_routines(*arrays: Array) -> bool:
+    dtype = arrays[0].dtype
+    for x in arrays:
+        if type(x) is not np.ndarray or x.dtype != dtype or not x.flags.aligned:
+            return False
+    return dtype.char in "fd" and dtype.isnative and arrays[0].ndim <= MOST_AXES
 
 
 def contiguous(x: Array) -> Array:

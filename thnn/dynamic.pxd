@@ -19,6 +19,7 @@ cdef class Tensor:
     cdef place(self, Storage storage, Py_ssize_t offset, shape, strides)
     cdef Tensor sharing(self, cnp.ndarray view)
     cdef cnp.ndarray resize_to(self, tuple shape)
+    cpdef bint _is_viewed(self) except -1
 
 
 cdef cnp.ndarray view_of(source)

@@ -194,7 +194,7 @@ cdef class Tensor:
         self.placed, self.storage, self.moves = array, storage, storage.moves
         return array
 
-    def _is_viewed(self):
+    cpdef bint _is_viewed(self) except -1:
         """Tell whether anything else can still reach memory that the tensor allocated."""
         self.array()
         # Buffers refer to the array, and other tensors to the storage. NumPy's views refer to the
@@ -203,6 +203,17 @@ cdef class Tensor:
             _Py_REFCNT(<PyObject *>self.storage) > 1
             or _Py_REFCNT(<PyObject *>self.storage.elements) > 2
         )
+
+    @staticmethod
+    def _recycle(list spares not None, dtype, Py_ssize_t most):
+        """Return a spare that nothing views, or else a new one that joins the latest `most`."""
+        cdef Tensor tensor
+        for tensor in spares:
+            if not tensor._is_viewed() and (<object>tensor.placed).dtype == dtype:
+                return tensor
+        spares.append(Tensor(dtype=dtype))
+        del spares[:-most]
+        return spares[-1]
 
     def resize_(self, *shape):
         """Take a new shape, given as sizes or as one tuple, and return the tensor.

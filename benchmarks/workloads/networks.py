@@ -125,11 +125,15 @@ class Trained(Case):
         return self.checked(Call(train, *arrays))
 
     def checked(self, call: Call) -> Call:
-        """In float32 a few units tip across a kink, so the witness vouches for the gradients.
+        """Compare the last bias's gradient, and let the witness vouch for the rest.
 
-        That of the first weight depends on all others. PyTorch's LSTM has other parameters.
+        In float32, fifty normalisations amplify rounding beyond the tolerance, even between
+        PyTorch's two layouts. The first weight's gradient depends on all others. PyTorch's LSTM
+        orders its gates in another way.
         """
-        return call.keeping([0, 1] if self.dtype == "float64" and self.kind != "LSTM" else [0])
+        if self.kind == "LSTM":
+            return call.keeping([0])
+        return call.keeping([0, 1] if self.dtype == "float64" else [-1])
 
     def witnesses(self) -> list[Case]:
         return [replace(self, batch=1, dtype="float64", contenders=())]

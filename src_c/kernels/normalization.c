@@ -394,3 +394,28 @@ void KERNEL(batch_norm_backward)(const batch_norm *norm, thnn_in dy, double scal
     j.grad_bias = data_of(grad_bias);
     run_blocks(&j, 10, backward_task);
 }
+
+static void totals_task(const void *context, int64_t begin, int64_t end, UNUSED void *scratch)
+{
+    const job *j = context;
+    channel_map m;
+    m.ramp = NULL, m.gates = false, m.leak = 0;
+    memset(m.of[CENTER], 0, (size_t)j->full.channels * sizeof(real));
+    moments sums;
+    for (int64_t i = begin; i < end; i++) {
+        const int64_t first = i * j->full.channels;
+        const block b = block_from(j, first);
+        sum_channels(&b, j->x + first * b.plane, NULL, &m, &sums);
+        add_parameter_gradients(j, first, b.channels, NULL, &sums);
+    }
+}
+
+void KERNEL(add_channel_sums)(thnn_in input, bool channels_last, thnn_inout totals)
+{
+    if (count_of(input) == 0)
+        return;
+    job j = job_of(&(batch_norm){input, .channels_last = channels_last}, 0);
+    j.scale = 1;
+    j.grad_bias = totals->data;
+    run_blocks(&j, 2, totals_task);
+}

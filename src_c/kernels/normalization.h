@@ -22,3 +22,5 @@ DECLARE_ENGINE(void, batch_norm_forward, const batch_norm *norm, thnn_in residua
 /* Any of the three gradients may be NULL. */
 DECLARE_ENGINE(void, batch_norm_backward, const batch_norm *norm, thnn_in dy, double scale,
                thnn_inout dx, thnn_inout grad_weight, thnn_inout grad_bias);
+
+DECLARE_ENGINE(void, add_channel_sums, thnn_in input, bool channels_last, thnn_inout totals);

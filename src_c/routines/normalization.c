@@ -133,3 +133,15 @@ thnn_status thnn_private_Standardize_updateGradInput(thnn_in input, thnn_in grad
     return backward(c, ramp_of(negval, min_val, max_val), bias, input, gradOutput, gradInput,
                     gradWeight, gradBias, weight, NULL, NULL, mean, inverse, true, 1, 0);
 }
+
+thnn_status thnn_private_ChannelSums_accGradParameters(thnn_in input, thnn_inout total)
+{
+    CALL(c);
+    READS(input, IMAGES);
+    TRY(check_rank(c, input, 2, THNN_MAX_RANK));
+    PER_CHANNEL(UPDATES, total, 0);
+    const bool channels_last = call_choose_order(c, 1) > 1;
+    TRY(call_start(c));
+    DISPATCH(add_channel_sums, c->dtype)(input, channels_last, total);
+    return call_finish(c, THNN_OK);
+}

@@ -36,18 +36,6 @@ thnn_status thnn_private_Arithmetic_updateOutput(thnn_in a, thnn_in b, thnn_out 
     return call_finish(c, THNN_OK);
 }
 
-thnn_status thnn_private_ChannelSums_accGradParameters(thnn_in input, thnn_inout total)
-{
-    CALL(c);
-    READS(input, ANY_STRIDES);
-    UPDATES(total, ANY_STRIDES);
-    TRY(check_rank(c, input, 2, THNN_MAX_RANK));
-    CHECK_SHAPE(total, SHAPE(input->size[1]));
-    TRY(call_start(c));
-    DISPATCH(map_sum_channels, c->dtype)(total, EXPRESSION(identity, {input}), 1, 1);
-    return call_finish(c, THNN_OK);
-}
-
 static void *data_of(thnn_in t) { return t ? t->data : NULL; }
 
 /* `gates` and `cell` may be NULL. */

@@ -22,6 +22,11 @@ from thnn.graph._plan import Plan
 from thnn.graph._space import Blocks
 
 
+def keeping_for(backward: Graph, forward: Graph) -> Graph:
+    read = {x for step in backward.steps for x in step.reads()}
+    return replace(forward, kept=[y for step in forward.steps for y in step.outputs if y in read])
+
+
 class Passes:
     """`wanted` are the values whose gradients are returned, and `totals` those that are added up.
 
@@ -42,14 +47,11 @@ class Passes:
         self._plan_forward(keeping=not all(step.is_repeatable() for step in self._graph.steps))
 
     def _plan_forward(self, *, keeping: bool) -> None:
-        graph = self._graph
-        if keeping:
-            seeded = [True] * len(graph.outputs)
-            fullest = differentiated(graph, seeded, self._wanted, self._totals).graph
-            read = {x for step in fullest.steps for x in step.reads()}
-            kept = [y for step in graph.steps for y in step.outputs if y in read]
-            graph = replace(graph, kept=kept)
-        self._laid_out = with_channels_last(native(with_epilogues(graph)))
+        graph, seeded = self._graph, [keeping] * len(self._graph.outputs)
+        fullest = differentiated(graph, seeded, self._wanted, self._totals).graph
+        graph = with_epilogues(keeping_for(fullest, graph))
+        graph = keeping_for(with_gates(fullest, graph), graph)
+        self._laid_out = with_channels_last(native(graph))
         self.forward = Plan(in_place(joined_in_place(self._laid_out)), self._blocks)
         self._keeping = keeping
 

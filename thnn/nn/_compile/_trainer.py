@@ -15,7 +15,7 @@ from thnn.nn._compile._opaque import Irregular, same_random_stream
 from thnn.nn._compile._training_walk import STATISTICS, TrainingWalk
 from thnn.nn._compile._walk import Lowered, lowered
 from thnn.nn._compile._watch import Watch
-from thnn.nn._core._component import DTYPES, describe, is_floating, typename
+from thnn.nn._core._component import describe, typename
 from thnn.nn._core._module import Module
 
 TOKEN = np.zeros(())
@@ -84,7 +84,7 @@ class Trainer:
     def _or_zeros(self, gradient: Array | None, x: Array) -> Array:
         if gradient is not None:
             return gradient
-        return zeros(x.shape, x.dtype if is_floating(x) else DTYPES[self.model._type])
+        return zeros(x.shape, x.dtype)
 
     def _given(self, layout: Any, gradOutput: Any) -> list[Any]:
         """Return what `gradOutput` holds for each array of the output."""

@@ -6,7 +6,8 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Self
 
-from thnn.nn._containers._container import Container
+from thnn._tree import is_table
+from thnn.nn._containers._container import Container, locate_error
 from thnn.nn._core._component import NOTHING, default, typename
 from thnn.nn._core._module import Module
 from thnn.nn._core._node import Node, as_nodes
@@ -130,15 +131,14 @@ class gModule(Container, Plumbing):
 
     # Passes.
 
-    def _run(self, position: int, index: int, method: str, *args: Any) -> Any:
-        try:
-            return self.rethrowErrors(self.modules[index], index, method, *args)
-        except Exception as error:
-            if name := self._annotations[position].get("name"):
-                error.add_note(f"in the graph node {name!r}")
-            raise
+    def _locate(self, error: Exception, position: int, index: int, *args: Any) -> None:
+        locate_error(error, self, index, self.modules[index], args)
+        if name := self._annotations[position].get("name"):
+            error.add_note(f"in the graph node {name!r}")
 
     def _check_split(self, position: int, value: Any) -> None:
+        if is_table(value) and len(value) == self._splits[position]:
+            return
         source = position
         while source and self._wiring[source][:2] == (None, None):
             source = self._wiring[source][2][0]
@@ -148,45 +148,47 @@ class gModule(Container, Plumbing):
             name = f"the output to split of modules[{index}], {typename(self.modules[index])},"
         self._table(name, value, self._splits[position])
 
+    # These two loops are as long as a small layer's own work, and so call nothing they need not.
+
     def updateOutput(self, input: Any) -> Any:
         self.output, self._given, self._received = NOTHING, [], []
-        given, values = [input], [input]
+        given, values, modules, splits = [input], [input], self.modules, self._splits
         for position, (index, selectindex, sources) in enumerate(self._wiring[1:], 1):
-            value = values[sources[0]] if len(sources) == 1 else [values[x] for x in sources]
+            value = values[sources[0]] if len(sources) == 1 else [*map(values.__getitem__, sources)]
             given.append(value)
             if index is not None:
-                value = self._run(position, index, "updateOutput", value)
+                try:
+                    value = modules[index].updateOutput(value)
+                except Exception as error:
+                    self._locate(error, position, index, value)
+                    raise
             elif selectindex is not None:
                 value = value[selectindex]
-            if position in self._splits:
+            if position in splits:
                 self._check_split(position, value)
             values.append(value)
         self._given, self.output = given, values[-1]
         return self.output
 
-    def _total(self, position: int, terms: list[Any]) -> Any:
-        """Return the gradient of a step's result, from those of its uses."""
-        if len(terms) == 1:
-            return terms[0]
-        total = None
-        for term in terms:
-            total = self._add(str(position), total, term)
-        return total
-
     def _propagate(self, method: str, gradOutput: Any, *scale: float) -> Any:
         if not self._given:
             raise RuntimeError(f"{typename(self)}: call forward before {method}")
         self.gradInput, self._received = NOTHING, []
-        received: list[Any] = [None] * len(self._wiring)
+        inputs, modules, received = self._given, self.modules, [None] * len(self._wiring)
         terms: list[list[Any]] = [[] for _ in self._wiring]
         terms[-1].append(gradOutput)
         for position, (index, selectindex, sources) in self._last_to_first():
-            gradient, given = self._total(position, terms[position]), self._given[position]
+            given, own = inputs[position], terms[position]
+            gradient = own[0] if len(own) == 1 else self._total(position, own)
             if index is not None:
                 if gradient is None:  # every use of the output skips its gradInput
-                    gradient = self._zeros(str(position), self.modules[index].output)
+                    gradient = self._zeros(str(position), modules[index].output)
                 received[position] = gradient
-                gradient = self._run(position, index, method, given, gradient, *scale)
+                try:
+                    gradient = getattr(modules[index], method)(given, gradient, *scale)
+                except Exception as error:
+                    self._locate(error, position, index, given, gradient)
+                    raise
             if selectindex is not None:  # the parts fill one list, and nothing is copied
                 if not terms[sources[0]] or terms[sources[0]][0][selectindex] is not None:
                     terms[sources[0]].insert(0, [None] * len(given))
@@ -194,21 +196,37 @@ class gModule(Container, Plumbing):
             elif len(sources) == 1:
                 terms[sources[0]].append(gradient)
             elif gradient is not None:
-                name = "gradOutput" if index is None else f"the gradInput of modules[{index}]"
-                for x, part in zip(sources, self._table(name, gradient, len(sources)), strict=True):
-                    terms[x].append(part)
+                if type(gradient) is not list or len(gradient) != len(sources):
+                    name = "gradOutput" if index is None else f"the gradInput of modules[{index}]"
+                    self._table(name, gradient, len(sources))
+                for place, source in enumerate(sources):
+                    terms[source].append(gradient[place])
         self._received, self.gradInput = received, self._total(0, terms[0])
         return self.gradInput
 
+    def _total(self, position: int, terms: list[Any]) -> Any:
+        """Return the gradient of a step's result, from those of its uses."""
+        if len(terms) == 1:
+            return terms[0]
+        total, key = None, str(position)
+        for term in terms:
+            total = self._add(key, total, term)
+        return total
+
     def _last_to_first(self) -> Iterator[tuple[int, Wire]]:
-        return ((i, self._wiring[i]) for i in range(len(self._wiring) - 1, 0, -1))
+        return zip(range(len(self._wiring) - 1, 0, -1), reversed(self._wiring), strict=False)
 
     def _accumulate(self, method: str, factor: float) -> None:
         if not self._received:
             raise RuntimeError(f"{typename(self)}: call updateGradInput before {method}")
-        for step, (index, _, _) in self._last_to_first():
+        for position, (index, _, _) in self._last_to_first():
             if index is not None:
-                self._run(step, index, method, self._given[step], self._received[step], factor)
+                arguments = self._given[position], self._received[position]
+                try:
+                    getattr(self.modules[index], method)(*arguments, factor)
+                except Exception as error:
+                    self._locate(error, position, index, *arguments)
+                    raise
 
     def updateGradInput(self, input: Any, gradOutput: Any) -> Any:
         return self._propagate("updateGradInput", gradOutput)

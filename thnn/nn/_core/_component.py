@@ -4,25 +4,23 @@ from __future__ import annotations
 
 import contextlib
 import copy
-import functools
 import math
 import numbers
 import sys
 from collections import defaultdict
 from collections.abc import Callable
-from typing import Any, ParamSpec, Self, TypeVar, overload
+from typing import Any, Self, TypeVar, overload
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from thnn._memory import recycle
+from thnn._memory import KEPT_OF_A_RESULT, recycle
 from thnn._tree import mapped_arrays
 from thnn._typing import Array, DType, Shape
 from thnn.dynamic import Tensor
 from thnn.nn._core._absent import GpuMethod
 from thnn.nn._core._storage import Shared, copied
 
-P = ParamSpec("P")
 T = TypeVar("T")
 
 TYPE_NAMES: dict[DType, str] = {
@@ -40,15 +38,8 @@ def default(value: T | None, otherwise: T) -> T:
     return otherwise if value is None else value
 
 
-def quietly(function: Callable[P, T]) -> Callable[P, T]:
-    """Have NumPy give infinities and NaNs as the C routines do, without a warning."""
-
-    @functools.wraps(function)
-    def quiet(*args: P.args, **kwargs: P.kwargs) -> T:
-        with np.errstate(all="ignore"):  # before NumPy 2, errstate's own decorator cannot nest
-            return function(*args, **kwargs)
-
-    return quiet
+# A decorator, by which NumPy gives infinities and NaNs as the C routines do, without a warning.
+quietly = np.errstate(all="ignore")
 
 
 def typename(component: object) -> str:
@@ -126,7 +117,7 @@ class Component:
 
     def _blank(self, name: str, dtype: DType) -> Tensor:
         setattr(self, name, NOTHING)  # the module's own hold on the last result does not count
-        return recycle(self._kept[name], dtype)
+        return recycle(self._kept[name], dtype, KEPT_OF_A_RESULT)
 
     def _keep(self, name: str, result: Tensor) -> Array:
         array = result.__array__()
@@ -188,9 +179,9 @@ class Component:
 
     def _shaped(self, name: str, value: Array, shape: Shape) -> Array:
         """Give an array the shape. As in Torch7, only the number of elements must agree."""
-        if self._array(name, value).shape == shape:
+        if isinstance(value, np.ndarray) and value.shape == shape:
             return value
-        if value.size != (count := math.prod(shape)):
+        if self._array(name, value).size != (count := math.prod(shape)):
             raise misfit(self, name, value.shape, f"{count} elements, as in {shape}")
         return value.reshape(shape)
 

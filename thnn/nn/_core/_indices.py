@@ -19,7 +19,7 @@ def as_indices(owner: Component, name: str, given: ArrayLike, count: int | None 
             found = values[inexact][0]
             raise IndexError(f"{typename(owner)}: {name} holds {found}, expected whole numbers")
     # Seen as unsigned, a negative index is too large.
-    if count is not None and (outside := indices.view(np.uint64) >= count).any():
+    if count is not None and np.count_nonzero(outside := indices.view(np.uint64) >= count):
         found = indices[outside][0]
         raise IndexError(f"{typename(owner)}: {name} holds {found}, expected 0 to {count - 1}")
     return indices

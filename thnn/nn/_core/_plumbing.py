@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from thnn._memory import recycled
+from thnn._memory import SMALL_BYTES, assign, recycled
 from thnn._tree import is_table, leaves
 from thnn._typing import Array, DType, Shape
 from thnn.nn._core._component import NOTHING, describe, quietly, typename
@@ -23,8 +23,8 @@ def span(array: Array, axis: int, start: int, length: int) -> Array:
 
 def slices(array: Array, axis: int) -> list[Array]:
     """Return a view for each position along an axis."""
-    front = np.moveaxis(array, axis, 0)
-    return [front[position, ...] for position in range(len(front))]
+    front: Any = (slice(None),) * (axis % array.ndim)
+    return [array[*front, position, ...] for position in range(array.shape[axis])]
 
 
 def resized(shape: Shape, axis: int, length: int) -> Shape:
@@ -73,13 +73,13 @@ class Plumbing(Module):
         return recycled(shape, dtype, self._kept[key])
 
     def _copy(self, key: str, value: Any) -> Any:
+        if type(value) is np.ndarray and value.nbytes <= SMALL_BYTES:
+            return value.copy()
         if is_table(value):
             return [self._copy(f"{key}.{i}", item) for i, item in enumerate(value)]
         if not isinstance(value, np.ndarray):
             return value
-        copy = self._empty(key, value.shape, value.dtype)
-        copy[...] = value
-        return copy
+        return assign(self._empty(key, value.shape, value.dtype), value)
 
     def _zeros(self, key: str, like: Any) -> Any:
         if is_table(like):
@@ -111,7 +111,7 @@ class Plumbing(Module):
         shape = resized(first.shape, axis, sum(part.shape[axis] for part in parts))
         joined = self._empty("output", shape, first.dtype)
         for position, window in enumerate(self._windows(joined, parts, axis)):
-            window[...] = self._shaped(f"{name}[{position}]", parts[position], window.shape)
+            assign(window, self._shaped(f"{name}[{position}]", parts[position], window.shape))
         return joined
 
     def _windows(self, joined: Array, parts: Sequence[Array], axis: int) -> list[Array]:

@@ -92,7 +92,7 @@ class LookupTable(Module):
         blank = self._blank("output", self.weight.dtype)
         output = self._keep("output", blank.resize_((*rows.shape, self.weight.shape[1])))
         # The rows are checked, and mode="raise" would go through a buffer.
-        np.take(self.weight, rows, axis=0, out=output, mode="clip")
+        self.weight.take(rows, axis=0, out=output, mode="clip")
         return output
 
     def updateGradInput(self, input: Array, gradOutput: Array) -> Any:

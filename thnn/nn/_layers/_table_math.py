@@ -5,10 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from thnn._arrays import combine
+from thnn._memory import SMALL_BYTES
 from thnn._sums import summed
 from thnn._tree import is_table
 from thnn._typing import Array
-from thnn.nn._core._component import default, describe, typename
+from thnn.nn._core._component import TYPE_NAMES, default, describe, typename
 from thnn.nn._core._plumbing import Stateless, slices
 
 __all__ = [
@@ -21,6 +23,19 @@ __all__ = [
     "CSubTable",
     "MixtureTable",
 ]
+
+
+def is_small_pair(input: Any, *more: Any) -> bool:
+    """Whether it is two floating arrays of one kind, so small that checks would outlast the work.
+
+    Those of a recurrent cell are. Their results need no recycled memory.
+    """
+    if type(input) is not list or len(input) != 2 or type(a := input[0]) is not np.ndarray:
+        return False
+    for x in input[1], *more:
+        if type(x) is not np.ndarray or x.shape != a.shape or x.dtype != a.dtype:
+            return False
+    return a.dtype in TYPE_NAMES and a.ndim > 0 and a.nbytes <= SMALL_BYTES
 
 
 class Combining(Stateless):
@@ -41,7 +56,7 @@ class Combining(Stateless):
     def _fold(self, ufunc: np.ufunc, operands: Sequence[Array], out: Array) -> Array:
         result, *others = operands
         for operand in others:
-            result = ufunc(result, operand, out=out)
+            result = combine(ufunc, result, operand, out)
         if not others:
             out[...] = result
         return out
@@ -51,6 +66,9 @@ class Combining(Stateless):
         raise NotImplementedError
 
     def _forward(self, input: Any) -> Array:
+        if is_small_pair(input):
+            result: Array = self._ufunc(*input, order="C")
+            return result
         operands = self._operands(input)
         output = self._empty("output", operands[0].shape, operands[0].dtype)
         return self._fold(self._ufunc, operands, output)
@@ -80,6 +98,8 @@ class CAddTable(Combining):
         return self._fold(np.add, operands, operands[0])
 
     def _backward(self, input: Any, gradOutput: Array) -> list[Array]:
+        if not self.inplace and is_small_pair(input, gradOutput):
+            return [gradOutput.copy(), gradOutput.copy()]
         if not self.inplace:
             return super()._backward(input, gradOutput)
         return [
@@ -105,6 +125,11 @@ class CMulTable(Combining):
     """The product of a list of arrays."""
 
     _ufunc = np.multiply
+
+    def _backward(self, input: Any, gradOutput: Array) -> list[Array]:
+        if is_small_pair(input, gradOutput):
+            return [np.multiply(gradOutput, x, order="C") for x in reversed(input)]
+        return super()._backward(input, gradOutput)
 
     def _differentiate(self, operands: list[Array], gradOutput: Array, out: list[Array]) -> None:
         for i, gradient in enumerate(out):

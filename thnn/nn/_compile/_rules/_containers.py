@@ -49,21 +49,24 @@ def side_by_side(
     return [scope.child(index, items[index]) for index in range(count)]
 
 
-def gathered(m: _containers.Concat | _containers.Parallel, outputs: list[Traced]) -> Traced:
-    array = m._gather_outputs(arrays(outputs))
+def gathered(
+    m: _containers.Concat | _containers.Parallel, outputs: list[Traced], scope: Scope
+) -> Traced:
+    with scope.walk.recording.computing():
+        array = m._gather_outputs(arrays(outputs))
     return joined(outputs, m._axis(m._dimension(), array.ndim)).settled(array)
 
 
 @lowers(_containers.Concat, composite=True)
 def concat(m: _containers.Concat, x: Any, scope: Scope) -> Traced:
-    return gathered(m, fanned_out(m, x, scope))
+    return gathered(m, fanned_out(m, x, scope), scope)
 
 
 @lowers(_containers.Parallel, composite=True)
 def parallel(m: _containers.Parallel, x: Traced, scope: Scope) -> Traced:
     m._inputs(arrays(x))
     items = slices(x, m._axis(m.inputDimension, x.ndim))
-    return gathered(m, [scope.child(index, item) for index, item in enumerate(items)])
+    return gathered(m, [scope.child(index, item) for index, item in enumerate(items)], scope)
 
 
 @lowers(_containers.DepthConcat, composite=True)
