@@ -80,7 +80,7 @@ typedef struct {
     const real *x, *dy;
     real *y;
     dy_use use;
-    bool ramps;
+    bool ramps, leaks;
     real leak;
     ramp_vectors ramp;
 } sweep;
@@ -91,7 +91,7 @@ INLINE vec load_dy(const sweep *s, int64_t at, int64_t left, vec d, const lane_m
     if (s->use != GATED_DY)
         return dy;
     const mask outside = vle(d, lanes->of[FROM]) | vge(d, lanes->of[TO]);
-    return vselect(outside, s->leak ? dy * s->leak : vzero(), dy);
+    return vselect(outside, s->leaks ? dy * s->leak : vzero(), dy);
 }
 
 /* The sums of v and of v * d, where v is dy, or d itself without a dy. */
@@ -153,8 +153,10 @@ INLINE void add_rows(const block *b, int rows, const sweep *s, int64_t at, const
         const lane_map lanes = lanes_of_columns(m, i, columns - i, s->use, true);
         vec p = vload(plain + i), w = vload(weighted + i);
         UNROLL
-        for (int row = 0; row < rows; row++)
+        for (int row = 0; row < rows; row++) {
+            fetch_next_row(b, s, at + (row + rows - 1) * step + i);
             add_terms(s, at + row * step + i, columns - i, &lanes, &p, &w);
+        }
         vstore(plain + i, p);
         vstore(weighted + i, w);
     }
@@ -278,7 +280,7 @@ static inline dy_use use_of(const real *dy, const channel_map *m)
 static void sweep_block(const block *b, const real *x, const real *dy, const channel_map *m,
                         real *y, moments *sums)
 {
-    sweep s = {x, dy, y, .ramps = m->ramp, .leak = m->leak};
+    sweep s = {x, dy, y, .ramps = m->ramp, .leaks = m->leak != 0, .leak = m->leak};
     if (m->ramp)
         s.ramp = splat_ramp(m->ramp);
     switch (use_of(dy, m)) {

@@ -8,10 +8,11 @@
 typedef struct {
     block full; /* the last one may have fewer channels */
     int64_t channels;
-    bool train;
+    bool train, measures;
     double eps, momentum, scale;
     const ramp *ramp;
-    const real *x, *dy, *weight, *bias; /* in the forward pass, dy is the residual */
+    const real *x, *dy, *weight, *bias,
+        *former_weight; /* in the forward pass, dy is the residual */
     real *result, *running_mean, *running_var, *save_mean, *save_std, *grad_weight, *grad_bias;
 } job;
 
@@ -50,11 +51,13 @@ static job job_of(const batch_norm *norm, int revisited)
         .full = plan_blocks(norm, revisited),
         .channels = norm->input->size[1],
         .train = norm->train,
+        .measures = norm->train && !norm->again,
         .eps = norm->eps,
         .x = norm->input->data,
         .ramp = norm->ramp.present ? &norm->ramp : NULL,
         .weight = data_of(norm->weight),
         .bias = data_of(norm->bias),
+        .former_weight = data_of(norm->former_weight),
         .running_mean = data_of(norm->running_mean),
         .running_var = data_of(norm->running_var),
         .save_mean = data_of(norm->save_mean),
@@ -249,7 +252,7 @@ static void forward_task(const void *context, int64_t begin, int64_t end, UNUSED
     for (int64_t i = begin; i < end; i++) {
         const int64_t first = i * j.full.channels, at = first * j.full.plane;
         const block b = block_from(&j, first);
-        if (j.train) {
+        if (j.measures) {
             find_moments(&b, j.x + at, &m, &found);
             if (has_large_variance(&b, &found)) {
                 for (int64_t c = 0; c < b.channels; c++)
@@ -265,7 +268,7 @@ static void forward_task(const void *context, int64_t begin, int64_t end, UNUSED
             m.of[SHIFT][c] = j.bias ? j.bias[first + c] : 0;
             m.of[GAIN][c] = 1;
         }
-        for (int64_t c = 0; j.train && c < b.channels; c++)
+        for (int64_t c = 0; j.measures && c < b.channels; c++)
             m.of[SHIFT][c] -= (real)found.plain[c] * m.of[SLOPE][c];
         map_channels(&b, j.x + at, j.dy ? j.dy + at : NULL, &m, j.result + at);
     }
@@ -281,11 +284,11 @@ void KERNEL(batch_norm_forward)(const batch_norm *norm, thnn_in residual, double
         }
         return;
     }
-    job j = job_of(norm, norm->train);
+    job j = job_of(norm, norm->train && !norm->again);
     j.dy = data_of(residual);
     j.momentum = momentum;
     j.result = output->data;
-    run_blocks(&j, j.train ? 7 : 4, forward_task);
+    run_blocks(&j, j.measures ? 7 : 4, forward_task);
 }
 
 static bool needs_sums(const job *j) { return j->train || j->grad_weight || j->grad_bias; }
@@ -340,7 +343,8 @@ static void set_gates(const job *j, int64_t first, int64_t n, channel_map *m)
 {
     const double low = j->ramp->negval == 1 ? j->ramp->lowest : 0, high = j->ramp->highest;
     for (int64_t c = 0; c < n; c++) {
-        const double slope = (double)m->of[SLOPE][c] * (j->weight ? j->weight[first + c] : 1);
+        const double slope =
+            (double)m->of[SLOPE][c] * (j->former_weight ? j->former_weight[first + c] : 1);
         const double shift = j->bias ? j->bias[first + c] : 0;
         const double a = (low - shift) / slope, b = (high - shift) / slope;
         const bool shut = slope == 0 && (shift <= low || shift >= high);

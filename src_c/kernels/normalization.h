@@ -9,11 +9,12 @@ typedef struct {
     thnn_inout running_mean, running_var, save_mean, save_std;
     bool train;
     double eps;
-    bool channels_last; /* how the input, and all that has its shape, is dense */
-    thnn_in bias;
+    bool channels_last;          /* how the input, and all that has its shape, is dense */
+    thnn_in bias, former_weight; /* the backward pass of a ramp needs both as they were */
     /* Of the result, in training. The backward pass takes one that either leaks or clips, and that
      * followed no residual. */
     ramp ramp;
+    bool again; /* whether a forward pass in training reads the statistics that one has saved */
 } batch_norm;
 
 DECLARE_ENGINE(void, batch_norm_forward, const batch_norm *norm, thnn_in residual, double momentum,

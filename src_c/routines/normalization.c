@@ -46,22 +46,24 @@ static thnn_status forward(call *c, ramp ramp, thnn_in residual, thnn_in input, 
     WRITES(output, input, IMAGES | ELEMENTWISE);
     const bool channels_last = call_choose_order(c, 1) > 1;
     TRY(call_start(c));
-    const batch_norm norm = {input, weight, running_mean,  running_var, save_mean, save_std,
-                             train, eps,    channels_last, bias,        ramp};
+    const batch_norm norm = {input,    weight, running_mean, running_var,   save_mean,
+                             save_std, train,  eps,          channels_last, bias,
+                             NULL,     ramp,   false};
     DISPATCH(batch_norm_forward, c->dtype)(&norm, residual, momentum, output);
     return call_finish(c, THNN_OK);
 }
 
-static thnn_status backward(call *c, ramp ramp, thnn_in bias, thnn_in input, thnn_in gradOutput,
-                            thnn_out gradInput, thnn_inout gradWeight, thnn_inout gradBias,
-                            thnn_in weight, thnn_in running_mean, thnn_in running_var,
-                            thnn_in save_mean, thnn_in save_std, bool train, double scale,
-                            double eps)
+static thnn_status backward(call *c, ramp ramp, thnn_in former_weight, thnn_in bias, thnn_in input,
+                            thnn_in gradOutput, thnn_out gradInput, thnn_inout gradWeight,
+                            thnn_inout gradBias, thnn_in weight, thnn_in running_mean,
+                            thnn_in running_var, thnn_in save_mean, thnn_in save_std, bool train,
+                            double scale, double eps)
 {
     READS(input, IMAGES | ELEMENTWISE);
     READS(gradOutput, IMAGES | ELEMENTWISE);
     TRY(check_batch(c, input, eps));
     CHECK_SHAPE(gradOutput, input);
+    PER_CHANNEL(READS, former_weight, OPTIONAL);
     PER_CHANNEL(READS, bias, OPTIONAL);
     PER_CHANNEL(READS, weight, OPTIONAL);
     if (train) {
@@ -76,8 +78,9 @@ static thnn_status backward(call *c, ramp ramp, thnn_in bias, thnn_in input, thn
     WRITES(gradInput, input, IMAGES | ELEMENTWISE | OPTIONAL);
     const bool channels_last = call_choose_order(c, 1) > 1;
     TRY(call_start(c));
-    const batch_norm norm = {input, weight, running_mean,  running_var, save_mean, save_std,
-                             train, eps,    channels_last, bias,        ramp};
+    const batch_norm norm = {input,         weight, running_mean, running_var,   save_mean,
+                             save_std,      train,  eps,          channels_last, bias,
+                             former_weight, ramp,   false};
     DISPATCH(batch_norm_backward, c->dtype)(&norm, gradOutput, scale, gradInput, gradWeight,
                                             gradBias);
     return call_finish(c, THNN_OK);
@@ -101,8 +104,8 @@ thnn_status thnn_BatchNormalization_backward(thnn_in input, thnn_in gradOutput, 
                                              thnn_in save_std, bool train, double scale, double eps)
 {
     CALL(c);
-    return backward(c, (ramp){0}, NULL, input, gradOutput, gradInput, gradWeight, gradBias, weight,
-                    running_mean, running_var, save_mean, save_std, train, scale, eps);
+    return backward(c, (ramp){0}, NULL, NULL, input, gradOutput, gradInput, gradWeight, gradBias,
+                    weight, running_mean, running_var, save_mean, save_std, train, scale, eps);
 }
 
 static ramp ramp_of(double negval, double min_val, double max_val)
@@ -122,16 +125,39 @@ thnn_status thnn_private_Standardize_updateOutput(thnn_in input, thnn_in residua
                    NULL, variance, mean, inverse, true, 1, eps);
 }
 
+thnn_status thnn_private_Standardize_repeat(thnn_in input, thnn_out output, thnn_in mean,
+                                            thnn_in inverse, thnn_in weight, thnn_in bias,
+                                            double negval, double min_val, double max_val)
+{
+    CALL(c);
+    READS(input, IMAGES);
+    TRY(check_batch(c, input, 0));
+    TRY(check_filled(c, input, 0));
+    PER_CHANNEL(READS, mean, 0);
+    PER_CHANNEL(READS, inverse, 0);
+    PER_CHANNEL(READS, weight, OPTIONAL);
+    PER_CHANNEL(READS, bias, OPTIONAL);
+    WRITES(output, input, IMAGES);
+    const bool channels_last = call_choose_order(c, 1) > 1;
+    TRY(call_start(c));
+    const batch_norm norm = {input,         weight,  NULL, NULL,
+                             mean,          inverse, true, 0,
+                             channels_last, bias,    NULL, ramp_of(negval, min_val, max_val),
+                             true};
+    DISPATCH(batch_norm_forward, c->dtype)(&norm, NULL, 0, output);
+    return call_finish(c, THNN_OK);
+}
+
 thnn_status thnn_private_Standardize_updateGradInput(thnn_in input, thnn_in gradOutput,
                                                      thnn_out gradInput, thnn_in mean,
                                                      thnn_in inverse, thnn_inout gradWeight,
                                                      thnn_inout gradBias, thnn_in weight,
-                                                     thnn_in bias, double negval, double min_val,
-                                                     double max_val)
+                                                     thnn_in formerWeight, thnn_in bias,
+                                                     double negval, double min_val, double max_val)
 {
     CALL(c);
-    return backward(c, ramp_of(negval, min_val, max_val), bias, input, gradOutput, gradInput,
-                    gradWeight, gradBias, weight, NULL, NULL, mean, inverse, true, 1, 0);
+    return backward(c, ramp_of(negval, min_val, max_val), formerWeight, bias, input, gradOutput,
+                    gradInput, gradWeight, gradBias, weight, NULL, NULL, mean, inverse, true, 1, 0);
 }
 
 thnn_status thnn_private_ChannelSums_accGradParameters(thnn_in input, thnn_inout total)

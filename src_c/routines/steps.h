@@ -79,16 +79,23 @@ THNN_API thnn_status thnn_private_InvertedResidual_updateOutput(
  * @param mean, inverse `(C,)`, as `save_mean` and `save_std` there
  * @param variance `(C,)`, finite. It becomes the unbiased one
  * @param weight, bias, gradWeight, gradBias, eps as there
+ * @param formerWeight with `bias`, as the forward pass had it
  * @param negval, min_val, max_val as for `PackedConvolution`
  */
 THNN_API thnn_status thnn_private_Standardize_updateOutput(
     thnn_in input, THNN_OPTIONAL thnn_in residual, thnn_out output, thnn_out mean, thnn_out inverse,
     thnn_inout variance, THNN_OPTIONAL thnn_in weight, THNN_OPTIONAL thnn_in bias, double eps,
     double negval, double min_val, double max_val);
+/** Gives the output of a call without a residual again, up to rounding, from its statistics. */
+THNN_API thnn_status thnn_private_Standardize_repeat(thnn_in input, thnn_out output, thnn_in mean,
+                                                     thnn_in inverse, THNN_OPTIONAL thnn_in weight,
+                                                     THNN_OPTIONAL thnn_in bias, double negval,
+                                                     double min_val, double max_val);
 THNN_API thnn_status thnn_private_Standardize_updateGradInput(
     thnn_in input, thnn_in gradOutput, thnn_out gradInput, thnn_in mean, thnn_in inverse,
     thnn_inout gradWeight, thnn_inout gradBias, THNN_OPTIONAL thnn_in weight,
-    THNN_OPTIONAL thnn_in bias, double negval, double min_val, double max_val);
+    THNN_OPTIONAL thnn_in formerWeight, THNN_OPTIONAL thnn_in bias, double negval, double min_val,
+    double max_val);
 
 /** @module Recurrence
  * At each step `gates + h @ weight` goes through a cell, which gives the next `h`. With one gate

@@ -48,6 +48,11 @@ def residual():
     return model.add(nn.SpatialAdaptiveAveragePooling(1, 1)).add(nn.View(-1, 9))
 
 
+def wide():
+    unit = conv(3, 32).noBias(), nn.SpatialBatchNormalization(32), nn.LeakyReLU(0.1, True)
+    return chain(*unit, conv(32, 32))
+
+
 def inception():
     pooled = chain(nn.SpatialMaxPooling(3, 3, 1, 1, 1, 1), conv(10, 8, 1))
     branches = chain(conv(10, 8, 1), nn.ReLU(True)), chain(conv(10, 11, 5), nn.Tanh()), pooled
@@ -116,6 +121,7 @@ IMAGES = 3, 3, 8, 6
 MODELS = {
     perceptron: (5, 4),
     residual: IMAGES,
+    wide: IMAGES,
     inception: IMAGES,
     unet: IMAGES,
     unrolled: [(3, 2, 3), (2, 5)],
@@ -213,6 +219,23 @@ def test_each_backward_pass_keeps_its_meaning(make, backward):
     twins = Twins(make)
     twins.compare(backward)
     twins.compare()
+
+
+def test_parameters_may_step_before_a_backward_pass():
+    """As a GAN's discriminator does. The pass then has the new weights and the old activations."""
+
+    def after_a_step(model, x, dy):
+        for weight in model.parameters()[0]:
+            weight += 0.3
+        return model.backward(x, dy)
+
+    for make in residual, wide:
+        Twins(make).compare(after_a_step)
+
+
+@pytest.mark.parametrize("make", [residual, wide, inception])
+def test_an_empty_batch(make):
+    Twins(make).compare(shapes=(0, *IMAGES[1:]))
 
 
 def test_an_update_without_gradients():

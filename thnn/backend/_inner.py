@@ -15,6 +15,7 @@ from thnn.backend._routines import (
     private_Recurrence_pack,
     private_Recurrence_updateGradInput,
     private_Recurrence_updateOutput,
+    private_Standardize_repeat,
     private_Standardize_updateGradInput,
     private_Standardize_updateOutput,
 )
@@ -34,6 +35,7 @@ __all__ = [
     "private_Recurrence_pack",
     "private_Recurrence_updateGradInput",
     "private_Recurrence_updateOutput",
+    "private_Standardize_repeat",
     "private_Standardize_updateGradInput",
     "private_Standardize_updateOutput",
 ]

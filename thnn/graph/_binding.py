@@ -1,7 +1,6 @@
 """Turns symbols into a graph, by inferring every shape and dtype from those of the inputs."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,9 +27,7 @@ class Binding(NamedTuple):
             for value, array in fixed.items()
             if value in self.graph.outputs
         ]
-        for step in self.graph.steps:
-            operands = [fixed.get(x, x) if isinstance(x, Value) else x for x in step.inputs]
-            steps.append(replace(step, inputs=operands))
+        steps += [step.reading(fixed) for step in self.graph.steps]
         return Graph([x for x in self.graph.inputs if x not in fixed], steps, self.graph.outputs)
 
 

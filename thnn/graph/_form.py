@@ -48,6 +48,11 @@ class Step:
     def reads(self) -> Iterator[Value]:
         return (operand for operand in self.inputs if isinstance(operand, Value))
 
+    def reading(self, others: Mapping[Value, Operand]) -> "Step":
+        """Return the step with other operands in the place of some values."""
+        inputs = [others.get(x, x) if isinstance(x, Value) else x for x in self.inputs]
+        return replace(self, inputs=inputs)
+
     @property
     def note(self) -> str:
         """What an error in this step says of its place."""

@@ -49,7 +49,7 @@ def compile(
     if not symbols:
         raise ValueError("compile: got an empty list, expected at least one symbol")
     binding = bind(symbols, {} if shapes is None else shapes, dtype, dtypes, bool(training))
-    return Program(symbols, several, binding, np.dtype(dtype), input_gradients)
+    return Program(symbols, several, binding, np.dtype(dtype), input_gradients, bool(training))
 
 
 class Program:
@@ -62,6 +62,7 @@ class Program:
         binding: Binding,
         dtype: np.dtype[Any],
         input_gradients: bool,
+        training: bool = False,
     ) -> None:
         graph = binding.graph
         self._symbols, self._several, self._graph = symbols, several, graph
@@ -82,7 +83,9 @@ class Program:
         self._updated = [v.name for step in graph.steps for v in updates(step) if v in inputs]
         self._reported = [v for v in inputs if input_gradients and v.dtype.kind == "f"]
         totals = {value: self._gradients[value.name] for value in trained}
-        self._passes = Passes(replace(graph, inputs=[], fixed=fixed), self._reported, totals)
+        self._passes = Passes(
+            replace(graph, inputs=[], fixed=fixed), self._reported, totals, training=training
+        )
         self._forwarded = False
         self._lock = Lock()
 

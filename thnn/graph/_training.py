@@ -14,7 +14,13 @@ from thnn.graph._passes._gradient import differentiated
 from thnn.graph._passes._joins import activated_early, joined_in_place
 from thnn.graph._passes._layout import laid_out_like, with_channels_last
 from thnn.graph._passes._native import native
-from thnn.graph._passes._normalization import with_epilogues, with_gates, without_cancelled_biases
+from thnn.graph._passes._normalization import (
+    recomputing,
+    with_epilogues,
+    with_gates,
+    with_own_parameters,
+    without_cancelled_biases,
+)
 from thnn.graph._passes._overwriting import in_place
 from thnn.graph._passes._parameters import with_fixed_views
 from thnn.graph._passes._sums import accumulated
@@ -39,18 +45,21 @@ class Passes:
         wanted: Sequence[Value],
         totals: dict[Value, Array],
         blocks: Blocks | None = None,
+        *,
+        training: bool,
     ) -> None:
         self._graph, self._totals = with_fixed_views(activated_early(expanded(graph)), totals)
         self._wanted, self._blocks = wanted, blocks or Blocks(recycled)
         self._backward: dict[Hashable, tuple[Plan, list[Value]]] = {}
-        # A forward pass that can be repeated keeps nothing until a backward pass is asked for.
-        self._plan_forward(keeping=not all(step.is_repeatable() for step in self._graph.steps))
+        # Otherwise the forward pass keeps nothing, and is run again if a backward pass comes.
+        repeatable = all(step.is_repeatable() for step in self._graph.steps)
+        self._plan_forward(keeping=training or not repeatable)
 
     def _plan_forward(self, *, keeping: bool) -> None:
         graph, seeded = self._graph, [keeping] * len(self._graph.outputs)
         fullest = differentiated(graph, seeded, self._wanted, self._totals).graph
-        graph = with_epilogues(keeping_for(fullest, graph))
-        graph = keeping_for(with_gates(fullest, graph), graph)
+        graph = with_own_parameters(with_epilogues(keeping_for(fullest, graph)))
+        graph = keeping_for(recomputing(with_gates(fullest, graph), graph), graph)
         self._laid_out = with_channels_last(native(graph))
         self.forward = Plan(in_place(joined_in_place(self._laid_out)), self._blocks)
         self._keeping = keeping
@@ -71,7 +80,9 @@ class Passes:
         if key not in self._backward:
             wanted, totals = self._wanted if data else [], {} if scale is None else self._totals
             graph, reached = differentiated(self._graph, seeded, wanted, totals, scaled)
-            graph = without_cancelled_biases(with_gates(graph, self._laid_out))
+            graph = without_cancelled_biases(
+                recomputing(with_gates(graph, self._laid_out), self._laid_out)
+            )
             graph = in_place(laid_out_like(native(accumulated(graph)), self._laid_out))
             self._backward[key] = Plan(graph, self._blocks, self.forward), reached
         plan, reached = self._backward[key]

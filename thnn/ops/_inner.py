@@ -1,7 +1,7 @@
 """What other packages may use of the ops: their type, the inner ones, and rules of settings."""
 
 from thnn.ops._activation import SOFTRELU_THRESHOLD
-from thnn.ops._convolution import Geometry, convolved, overhang, spread
+from thnn.ops._convolution import Geometry, convolved, correlated, overhang, spread
 from thnn.ops._copying import cast
 from thnn.ops._dropout import bernoulli
 from thnn.ops._indexing import condition_shape, is_basic
@@ -27,7 +27,7 @@ from thnn.ops._rules import Integers, distinct_axes, integers, one_axis, replace
 from thnn.ops._settings import per_axis, require, require_counts, spatial_rank
 from thnn.ops._shape import permutation, places_of, section_lengths
 from thnn.ops._slopes import SLOPES
-from thnn.ops._standardizing import standardized, standardized_gradients
+from thnn.ops._standardizing import standardized, standardized_again, standardized_gradients
 from thnn.ops._unpooling import dilated_windows, window_settings
 from thnn.ops._views import channel_sums, part, reshaped, substituted
 
@@ -51,6 +51,7 @@ __all__ = [
     "channel_sums",
     "condition_shape",
     "convolved",
+    "correlated",
     "dilated_windows",
     "distinct_axes",
     "fill",
@@ -80,6 +81,7 @@ __all__ = [
     "spatial_rank",
     "spread",
     "standardized",
+    "standardized_again",
     "standardized_gradients",
     "substituted",
     "window_settings",

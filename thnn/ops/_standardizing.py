@@ -7,6 +7,7 @@ from thnn import backend
 from thnn._memory import empty, empty_like, zeros
 from thnn._typing import Array, Shape
 from thnn.backend._inner import (
+    private_Standardize_repeat,
     private_Standardize_updateGradInput,
     private_Standardize_updateOutput,
 )
@@ -63,8 +64,8 @@ def _(dy: Values, x: Values, gamma: Values, mean: Values, variance: Values, *, e
     return to_standard * inverse, *rest
 
 
-# By the array's own statistics: those of the batch, or a row of them for each sample. A residual and
-# a ramp come only from a graph's passes, after it has been differentiated.
+# By the array's own statistics: those of the batch, or a row of them for each sample. A residual
+# and a ramp come only from a graph's passes, after it has been differentiated.
 
 Ramp = tuple[float, float, float]
 NO_RAMP = 1.0, -math.inf, math.inf  # the slope below 0, and the bounds
@@ -105,6 +106,24 @@ def standardized(
     return y, *statistics
 
 
+@inner(native=True)
+def standardized_again(
+    x: Array,
+    mean: Array,
+    inverse: Array,
+    gamma: Any,
+    beta: Any,
+    *,
+    eps: float,
+    per_sample: bool,
+    ramp: Ramp,
+) -> Array:
+    y = empty_like(x)
+    for arrays in groups(per_sample, (x, y), (mean, inverse)):
+        private_Standardize_repeat(*(*arrays, gamma, beta, *ramp))
+    return y
+
+
 @gradient_of(standardized)
 def _(results: Values, x: Values, gamma: Values, *_: Values, **settings: Any) -> Backward:
     mean, inverse = map(block_grad, results[1:3])
@@ -118,7 +137,8 @@ def standardized_gradients(
     mean: Array,
     inverse: Array,
     gamma: Any,
-    beta: Any = None,
+    former_gamma: Any = None,
+    former_beta: Any = None,
     *,
     eps: float,
     per_sample: bool,
@@ -126,7 +146,9 @@ def standardized_gradients(
 ) -> tuple[Array, ...]:
     dx, totals = empty_like(x), (zeros(x.shape[1:2], x.dtype), zeros(x.shape[1:2], x.dtype))
     for arrays in groups(per_sample, (x, dy, dx), (mean, inverse)):
-        private_Standardize_updateGradInput(*(*arrays, *totals, gamma, beta, *ramp))
+        private_Standardize_updateGradInput(
+            *(*arrays, *totals, gamma, former_gamma, former_beta, *ramp)
+        )
     return dx, *totals
 
 

@@ -13,11 +13,11 @@ def precomputed(graph: Graph) -> Graph:
     known: dict[Value, Any] = {}
     steps = []
     for step in graph.steps:
-        operands = [known.get(x, x) if isinstance(x, Value) else x for x in step.inputs]
-        if any(isinstance(x, Value) for x in operands) or not step.is_repeatable():
-            steps.append(replace(step, inputs=operands))
+        step = step.reading(known)
+        if any(step.reads()) or not step.is_repeatable():
+            steps.append(step)
             continue
-        result = step.op(*operands, **step.attributes)
+        result = step.op(*step.inputs, **step.attributes)
         results = result if isinstance(result, tuple) else (result,)
         known.update(zip(step.outputs, map(np.asarray, results), strict=True))
         returned = (y for y in step.outputs if y in graph.outputs)  # only a step can make those

@@ -13,11 +13,11 @@ def expanded(graph: Graph) -> Graph:
     writer = Writer()
     moved: dict[Value, Operand] = {}
     for step in graph.steps:
-        operands = [moved.get(x, x) if isinstance(x, Value) else x for x in step.inputs]
+        step = step.reading(moved)
         if not step.op._is_composite:
-            writer.steps.append(replace(step, inputs=operands))
+            writer.steps.append(step)
             continue
-        writer.name = step.name
+        writer.name, operands = step.name, step.inputs
         if not any(isinstance(x, Value | np.ndarray) for x in operands):
             operands = [x if x is None else np.asarray(x) for x in operands]
         result = writer.call(step.op, [*map(writer.sketch, operands)], step.attributes)

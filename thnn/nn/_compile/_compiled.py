@@ -95,7 +95,8 @@ class Compiled(Module):
         weights, gradients = self.parameters()
         earlier = [gradient.copy() for gradient in gradients]
         try:
-            self.zeroGradParameters()
+            for gradient in gradients:
+                gradient.fill(0)
             self.accGradParameters(input, gradOutput)
             for weight, gradient in zip(weights, gradients, strict=True):
                 add_scaled(weight, -lr, gradient)

@@ -28,7 +28,8 @@ class Trainer:
         self.model, self.key = model, signature(input)
         self.passes: Passes | None = None
         self.watch = Watch(model, [])
-        if all(isinstance(x, np.ndarray) and x.dtype.kind in "biuf" for x in leaves(input)):
+        numeric = all(isinstance(x, np.ndarray) and x.dtype.kind in "biuf" for x in leaves(input))
+        if numeric and all(gradient is not None for gradient in model.parameters()[1]):
             with contextlib.suppress(Irregular), same_random_stream():
                 self._plan(input, blocks)
 
@@ -45,7 +46,9 @@ class Trainer:
         self._tokens = [TOKEN] * (len(graph.outputs) - len(self._outputs))
         fields = (getattr(m, name, None) for m in self.model.listModules() for name in STATISTICS)
         self._statistics = [x for x in fields if x is not None and self._tokens]
-        self.passes = Passes(graph, graph.inputs, walk.totals, blocks)
+        self.passes = Passes(
+            graph, graph.inputs, walk.totals, blocks, training=self.model.train is not False
+        )
 
     def forward(self, input: Any) -> Any:
         if self.passes is None:
