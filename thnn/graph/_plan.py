@@ -190,7 +190,9 @@ class InPython:
         operands, homes = (
             [found(x, slots) for x in each] for each in (self._operands, self._results)
         )
-        vacant = [home for home in homes if len(homes) == 1 and home.flags.c_contiguous]
+        vacant: list[Array] = [
+            home for home in homes if len(homes) == 1 and home.flags.c_contiguous
+        ]
         block, used = self._blocks.take(self._needed), 0
 
         def allocate(shape: Shape, dtype: DType) -> Array:

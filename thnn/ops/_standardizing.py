@@ -15,6 +15,7 @@ from thnn.ops._arithmetic import power
 from thnn.ops._copying import block_grad
 from thnn.ops._op import Backward, expansion_of, gradient_of, inner
 from thnn.ops._reduction import mean as mean_of
+from thnn.ops._routine import Routine
 from thnn.ops._rules import Values
 from thnn.ops._views import channel_sums, per_channel
 
@@ -71,13 +72,14 @@ Ramp = tuple[float, float, float]
 NO_RAMP = 1.0, -math.inf, math.inf  # the slope below 0, and the bounds
 
 
-def groups(per_sample: bool, images: tuple[Any, ...], rows: tuple[Array, ...]) -> Any:
-    """Return the arrays of each call of the routine."""
+def each_group(
+    routine: Routine, per_sample: bool, images: Any, statistics: Any, *rest: Any
+) -> None:
     if not per_sample:
-        return [(*images, *rows)]
-    return zip(
-        *([None] * len(rows[0]) if x is None else x[:, None] for x in images), *rows, strict=True
-    )
+        return routine(*images, *statistics, *rest)
+    for n, rows in enumerate(zip(*statistics, strict=True)):
+        routine(*(x if x is None else x[n : n + 1] for x in images), *rows, *rest)
+    return None
 
 
 def standardized_shapes(x: Shape, *_: Shape | None, per_sample: bool, **__: Any) -> list[Shape]:
@@ -101,8 +103,16 @@ def standardized(
     """
     y, shape = empty_like(x), standardized_shapes(x.shape, per_sample=per_sample)[1]
     statistics = empty(shape, x.dtype), empty(shape, x.dtype), zeros(shape, x.dtype)
-    for arrays in groups(per_sample, (x, residual, y), statistics):
-        private_Standardize_updateOutput(*(*arrays, gamma, beta, eps, *ramp))
+    each_group(
+        private_Standardize_updateOutput,
+        per_sample,
+        (x, residual, y),
+        statistics,
+        gamma,
+        beta,
+        eps,
+        *ramp,
+    )
     return y, *statistics
 
 
@@ -119,8 +129,7 @@ def standardized_again(
     ramp: Ramp,
 ) -> Array:
     y = empty_like(x)
-    for arrays in groups(per_sample, (x, y), (mean, inverse)):
-        private_Standardize_repeat(*(*arrays, gamma, beta, *ramp))
+    each_group(private_Standardize_repeat, per_sample, (x, y), (mean, inverse), gamma, beta, *ramp)
     return y
 
 
@@ -145,10 +154,8 @@ def standardized_gradients(
     ramp: Ramp,
 ) -> tuple[Array, ...]:
     dx, totals = empty_like(x), (zeros(x.shape[1:2], x.dtype), zeros(x.shape[1:2], x.dtype))
-    for arrays in groups(per_sample, (x, dy, dx), (mean, inverse)):
-        private_Standardize_updateGradInput(
-            *(*arrays, *totals, gamma, former_gamma, former_beta, *ramp)
-        )
+    rest = *totals, gamma, former_gamma, former_beta, *ramp
+    each_group(private_Standardize_updateGradInput, per_sample, (x, dy, dx), (mean, inverse), *rest)
     return dx, *totals
 
 
