@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from thnn import backend
-from thnn._memory import SMALL_BYTES, empty, suit_routines
+from thnn._memory import SMALL_BYTES, assign, empty, repeating, suit_routines
 from thnn._typing import Array
 from thnn.backend._inner import private_Arithmetic_updateOutput
 from thnn.dynamic import Tensor
@@ -36,6 +36,13 @@ def product(a: Array, b: Array, out: Array | None = None) -> Array:
         out = empty((*(a.shape[:-2] or b.shape[:-2]), a.shape[-2], b.shape[-1]), a.dtype)
     backend.gemm(a, b, out, 1, 0)
     return out
+
+
+def clear(array: Array) -> None:
+    if array.nbytes > 4 * SMALL_BYTES:  # enough for several threads
+        assign(array, repeating(0, array.shape, array.dtype))
+    else:
+        array.fill(0)
 
 
 def combine(ufunc: np.ufunc, a: Array, b: Array, out: Array) -> Array:

@@ -72,11 +72,35 @@ static convolution without_idle_taps(const convolution *given)
     return conv;
 }
 
+/* With stride 1, the data gradient is a convolution by the same weights, and has their gradient
+ * too. Few outputs, which would leave lanes idle, are then inputs. */
+static convolution for_weight_gradient(const convolution *conv)
+{
+    if (conv->outputs >= LANES || conv->inputs < LANES)
+        return *conv;
+    convolution back = reversed(conv);
+    for (int i = 0; i < SPATIAL_AXES; i++) {
+        const conv_axis *a = &conv->axis[i];
+        back.axis[i].pad = (a->kernel - 1) * a->dilation - a->pad;
+        if (a->stride > 1 || back.axis[i].pad < 0)
+            return *conv;
+        back.w.data = (real *)back.w.data + (a->kernel - 1) * conv->w.axis[i];
+        back.w.axis[i] *= -1;
+    }
+    const conv_pass pass = PASS_GRAD_WEIGHT;
+    const double own = cycles_of(cost_of(conv, pass, choose_method(conv, pass)));
+    const double other = cycles_of(cost_of(&back, pass, choose_method(&back, pass)));
+    return other < 0.7 * own ? back : *conv; /* by more than the estimates' error */
+}
+
 thnn_status KERNEL(convolve)(const convolution *given, conv_pass pass, double scale)
 {
-    const convolution trimmed = without_idle_taps(given), *conv = &trimmed;
+    convolution trimmed = without_idle_taps(given);
+    const convolution *conv = &trimmed;
     if (conv->batch == 0 || (conv_pixels(conv) == 0 && pass != PASS_GRAD_INPUT))
         return THNN_OK;
+    if (pass == PASS_GRAD_WEIGHT)
+        trimmed = for_weight_gradient(conv);
     const conv_method method = conv_pixels(conv) ? choose_method(conv, pass) : BY_PATCHES;
     latest_conv_method = method;
     tiling t;

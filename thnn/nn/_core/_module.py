@@ -11,7 +11,7 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 
 import thnn
-from thnn._arrays import add_scaled, zeros
+from thnn._arrays import add_scaled, clear, zeros
 from thnn._typing import Array
 from thnn.nn._core._component import Component, rewrite, typename
 from thnn.nn._core._node import Node, as_nodes
@@ -136,7 +136,7 @@ class Module(Component):
         """Zero the accumulated gradients."""
         for gradient in self.parameters()[1]:
             if gradient is not None:
-                gradient.fill(0)
+                clear(gradient)
 
     def updateParameters(self, learningRate: Number) -> None:
         """Subtract `learningRate` times the accumulated gradients from the parameters."""
