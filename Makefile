@@ -20,7 +20,7 @@ link_to = -L$(1) -Wl,-rpath,'$(CURDIR)/$(1)' -lthnn -lm
 sanitize fuzz: export OMP_WAIT_POLICY := passive
 
 .DELETE_ON_ERROR:
-.PHONY: demo test bench bench-native build library docs lint format clean
+.PHONY: drivers demo test bench bench-native build library docs lint format clean
 .PHONY: sanitize sanitized-library fuzz platforms platform-clang platform-aarch64 platform-sse2 dist-check
 
 # It compiles for this CPU alone. The other targets add the remaining ISAs.
@@ -36,7 +36,8 @@ test: build .venv/.has-test
 sanitize: build .venv/.has-test sanitized-library
 	LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) build/sanitized/libthnn.so" \
 		ASAN_OPTIONS=$(ASAN) \
-		UBSAN_OPTIONS=print_stacktrace=1 $(PYTEST) --capture=sys tests/routines $(ARGS)
+		UBSAN_OPTIONS=print_stacktrace=1 $(PYTEST) --capture=sys tests/routines \
+		tests/graph/test_training.py tests/ops/test_higher_order.py $(ARGS)
 
 # Without inlining, GCC takes a buffer that a pass never reads for an uninitialized one.
 sanitized-library:
@@ -53,6 +54,12 @@ fuzz: build/routine_table.c
 		build/fuzz-routines -max_total_time=$(FUZZ_SECONDS) -max_len=600 -len_control=0 \
 		-use_cmp=0 -print_funcs=0 -timeout=60 -artifact_prefix=build/ build/corpus $(ARGS)
 
+# CI runs neither the fuzzer nor the emulators, but sees to it that their drivers still link.
+drivers: build build/routine_table.c
+	$(CC) $(DRIVER) tests/c/runner.c $(call link_to,thnn/lib) -o build/run-x86_64
+	$(CC) $(DRIVER) -shared -fPIC -Wl,--no-undefined fuzz/routines/*.c $(call link_to,thnn/lib) \
+		-o build/fuzz-routines.so
+
 platforms: platform-clang platform-aarch64 platform-sse2
 
 platform-clang: build .venv/.has-test
@@ -66,8 +73,7 @@ platform-aarch64: build .venv/.has-test build/routine_table.c
 	THNN_EMULATOR='qemu-aarch64 -L /usr/aarch64-linux-gnu build/run-aarch64' \
 		$(PYTEST) tests/routines/test_recorded.py $(ARGS)
 
-platform-sse2: build .venv/.has-test build/routine_table.c
-	$(CC) $(DRIVER) tests/c/runner.c $(call link_to,thnn/lib) -o build/run-x86_64
+platform-sse2: drivers .venv/.has-test
 	THNN_EMULATOR='qemu-x86_64 -cpu qemu64 build/run-x86_64' \
 		$(PYTEST) tests/routines/test_recorded.py $(ARGS)
 

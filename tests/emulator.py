@@ -61,8 +61,8 @@ class Emulator:
         self.process.stdin.write(struct.pack("16s", name))
         return bool(self.receive_integer())
 
-    def thnn_private_force_convolution(self, method):
-        self.send(FORCE_CONVOLUTION, method)
+    def thnn_private_allow_convolution(self, methods):
+        self.send(FORCE_CONVOLUTION, methods)
 
     def send(self, *integers):
         self.process.stdin.write(struct.pack(f"{len(integers)}q", *integers))

@@ -16,9 +16,9 @@
 #include "repair.h"
 
 bool thnn_private_use_isa(const char *name);
-void thnn_private_force_convolution(int method);
+void thnn_private_allow_convolution(uint32_t methods);
 
-enum { MOST_REPAIRS = 24, MOST_ROUTINES = 1024, CONVOLUTION_METHODS = 5 };
+enum { MOST_REPAIRS = 24, MOST_ROUTINES = 1024, CONVOLUTION_METHODS = 17 };
 
 static bool tracing;
 static int64_t successes[MOST_ROUTINES];
@@ -175,7 +175,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t count)
     s.dtype = choice.dtype & 1 ? THNN_FLOAT64 : THNN_FLOAT32;
     for (int isa = choice.isa % 4; !thnn_private_use_isa(isas[isa]);)
         isa++;
-    thnn_private_force_convolution(choice.method % CONVOLUTION_METHODS);
+    const int method = choice.method % (CONVOLUTION_METHODS + 3); /* the others allow them all */
+    thnn_private_allow_convolution(method < CONVOLUTION_METHODS ? 1u << method
+                                                                : (1u << CONVOLUTION_METHODS) - 1);
 
     const routine *first = &routines[(choice.routine[0] | choice.routine[1] << 8) % routine_count];
     for (const routine *r = first; same_module(first, r); r++)

@@ -62,13 +62,10 @@ static void apply_cell(const step *at, const real *sums, int64_t sample, int64_t
             if (s->activations)
                 vstore_upto((real *)s->activations + gate + g * s->units, gates[g], left);
         }
-        if (s->gates == 1) {
-            vstore_upto(at->output + unit, gates[0], left);
-            continue;
-        }
-        const vec cell = vfma(gates[1], vload(cells + i), gates[0] * gates[3]);
+        const bool lstm = s->gates > 1;
+        const vec cell = lstm ? vfma(gates[1], vload(cells + i), gates[0] * gates[3]) : gates[0];
         vstore(cells + i, cell);
-        vstore_upto(at->output + unit, gates[2] * vtanh(cell), left);
+        vstore_upto(at->output + unit, lstm ? gates[2] * vtanh(cell) : cell, left);
         if (s->cells)
             vstore_upto((real *)s->cells + unit, cell, left);
     }

@@ -7,7 +7,7 @@
 #include "tools/routine_table.h"
 
 bool thnn_private_use_isa(const char *name);
-void thnn_private_force_convolution(int method);
+void thnn_private_allow_convolution(uint32_t methods);
 
 /* A copy of the caller's memory at `address`. */
 typedef struct {
@@ -160,7 +160,7 @@ static void obey(int64_t command)
         thnn_set_fast_convolution(receive_integer());
         break;
     case FORCE_CONVOLUTION:
-        thnn_private_force_convolution((int)receive_integer());
+        thnn_private_allow_convolution((uint32_t)receive_integer());
     }
 }
 

@@ -39,6 +39,7 @@ static thnn_status plan_fixed(call *c, fixed_layer *f, thnn_in input, thnn_in we
 static thnn_status pack(call *c, const fixed_layer *f, thnn_out packed)
 {
     convolution conv = convolution_of(&f->layer, f->weight);
+    conv.x.data = conv.y.data = f->input->data; /* the estimates add offsets, and read nothing */
     conv_method method;
     const int64_t elements = DISPATCH(choose_packing, c->dtype)(&conv, pass_of(f), &method);
     WRITES(packed, SHAPE(elements), DENSE);
