@@ -139,15 +139,11 @@ class Trained(Case):
         return [replace(self, batch=1, dtype="float64", contenders=())]
 
 
-CASES: list[Case] = [Frozen(kind, batch) for kind in FLOPS_OF_A_SAMPLE for batch in (1, 8)]
+BATCHES = dict.fromkeys(FLOPS_OF_A_SAMPLE, 8) | {"Perceptron": 48}
+TRAINING_BATCHES = BATCHES | {"Style transfer": 2, "U-Net": 2, "LSTM": 16}
 
-BATCHES = dict.fromkeys(FLOPS_OF_A_SAMPLE, 8) | {
-    "Style transfer": 2,
-    "U-Net": 2,
-    "LSTM": 16,
-    "Perceptron": 48,
-}
-TRAINED: list[Case] = [Trained(*pair) for pair in BATCHES.items()]
+CASES: list[Case] = [Frozen(kind, batch) for kind in BATCHES for batch in (1, BATCHES[kind])]
+TRAINED: list[Case] = [Trained(*pair) for pair in TRAINING_BATCHES.items()]
 BESIDE_INDUCTOR: list[Case] = [
-    Trained(*pair, contenders=(THNN, INDUCTOR)) for pair in BATCHES.items()
+    Trained(*pair, contenders=(THNN, INDUCTOR)) for pair in TRAINING_BATCHES.items()
 ]
