@@ -11,7 +11,7 @@ import thnn
 from tests.nn.lowering import lower
 from tests.support import signed
 from tests.torch7 import assert_same, dumps
-from thnn import nn, ops
+from thnn import _memory, nn, ops
 from thnn._tree import mapped
 from thnn.graph._inner import Planner
 from thnn.nn._compile import _freeze
@@ -78,6 +78,13 @@ def test_new_shapes_are_planned_and_the_latest_are_kept(net, monkeypatch):
     for size in [1, *range(2, 9), 1, 9, 1, 2, 0]:
         assert_faithful(net, signed(size, size, 2, 4, 4), frozen)
     assert [graph.inputs[0].shape[0] for graph in planned] == [*range(1, 10), 2, 0]
+
+
+def test_planning_leaves_nothing_in_the_thread_s_pool(monkeypatch):
+    monkeypatch.setattr(_memory.pool, "spares", {})
+    model = nn.Sequential().add(nn.SpatialMaxPooling(3, 3, 2, 2)).add(nn.Tanh())
+    nn.freeze(model, np.zeros((1, 32, 99, 99), np.float32))
+    assert not _memory.pool.spares
 
 
 def test_results_belong_to_the_caller():

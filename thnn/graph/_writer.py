@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from thnn._memory import allocating
 from thnn._typing import Array, Shape
 from thnn.autograd._inner import Pullback
 from thnn.backend._inner import Rehearsal
@@ -24,7 +25,8 @@ def infer(step: Step) -> None:
         result: Any = tuple(0.0 if x is None else x for x in blanks[: step.op.count])
     else:
         idle = {"training": False} if "training" in step.attributes else {}
-        with Rehearsal() if step.op._native else contextlib.nullcontext():
+        # The thread's pool would keep these results, for every shape that is ever planned.
+        with allocating(np.empty), Rehearsal() if step.op._native else contextlib.nullcontext():
             result = step.op._run(blanks, step.attributes | idle)
     arrays = map(np.asarray, result if isinstance(result, tuple) else [result])
     step.set_outputs([(y.shape, y.dtype) for y in arrays], isinstance(result, tuple))
