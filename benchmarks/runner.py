@@ -14,7 +14,7 @@ from benchmarks.contenders import COMMON_ENVIRONMENT, CONTENDERS
 from benchmarks.limits import ROOT, Limits
 from benchmarks.results import Result, disagreement
 
-PATIENCE_SECONDS = 120
+PATIENCE_SECONDS = 600  # torch.compile takes minutes over a deep network
 # By default a workload gets as many rounds as fit its time, within these bounds.
 WORKLOAD_SECONDS, FEWEST_ROUNDS, MOST_ROUNDS = 0.15, 3, 7
 
