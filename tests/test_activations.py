@@ -14,30 +14,35 @@ from tests.torch7 import dumps, loads
 from thnn import nn, static
 from thnn.autograd import gradcheck
 
-X, DY = signed(0, 3, 2, 7), signed(1, 3, 2, 7)
+DY = signed(1, 3, 2, 7)
 
-pytestmark = pytest.mark.parametrize("each", ACTIVATIONS, ids=lambda each: each.name)
+pytestmark = pytest.mark.parametrize("each", ACTIVATIONS, ids=lambda each: each.title)
 
 
-def test_op(each, dtype):
+@pytest.fixture
+def x(each):
+    return each.admitted(signed(0, 3, 2, 7))
+
+
+def test_op(each, x, dtype):
     op = partial(each.op, **each.attributes)
-    assert op(X.astype(dtype)).dtype == dtype
-    assert_close(op(X.astype(dtype).T), each.definition(X.T))
-    assert isinstance(op(static.Tensor[3, 2, 7](X)), static.Tensor[3, 2, 7])
-    assert gradcheck(op, X)
+    assert op(x.astype(dtype)).dtype == dtype
+    assert_close(op(x.astype(dtype).T), each.definition(x.T))
+    assert isinstance(op(static.Tensor[3, 2, 7](x)), static.Tensor[3, 2, 7])
+    assert gradcheck(op, x)
 
 
-def test_module(each):
+def test_module(each, x):
     for module in each.module(), loads(dumps(each.module())):
-        assert_close(module.forward(X), each.definition(X))
-        assert_gradient(each.definition, X, module.backward(X, DY), DY)
+        assert_close(module.forward(x), each.definition(x))
+        assert_gradient(each.definition, x, module.backward(x, DY), DY)
 
 
-def test_frozen(each):
-    assert [step.op for step in lower(each.module(), X).graph.steps] == [each.op]
-    assert_close(nn.freeze(each.module(), np.zeros_like(X))(X), each.definition(X))
+def test_frozen(each, x):
+    assert [step.op for step in lower(each.module(), x).graph.steps] == [each.op]
+    assert_close(nn.freeze(each.module(), np.zeros_like(x))(x), each.definition(x))
 
 
-def test_exported(each, tmp_path):
-    thnn.onnx.export(each.module(), X, tmp_path / "model.onnx")
-    Exported((tmp_path / "model.onnx").read_bytes()).assert_gives([X], [each.definition(X)])
+def test_exported(each, x, tmp_path):
+    thnn.onnx.export(each.module(), x, tmp_path / "model.onnx")
+    Exported((tmp_path / "model.onnx").read_bytes()).assert_gives([x], [each.definition(x)])

@@ -1,6 +1,7 @@
 """exp, log and their kin in the vector layer, against higher precision."""
 
 import ctypes
+import math
 
 import numpy as np
 import pytest
@@ -58,3 +59,20 @@ def test_special_values_are_exact(name, isa, dtype):
     np.testing.assert_array_equal(got, expected)
     numbers = ~np.isnan(expected)
     np.testing.assert_array_equal(np.signbit(got[numbers]), np.signbit(expected[numbers]))
+
+
+@pytest.mark.parametrize("name", ["sin", "cos"])
+def test_waves_are_within_3_ulp(name, isa, dtype):
+    far = np.random.default_rng(1).uniform(-1, 1, (2, 100_000)) * [[1e4], [5e6]]
+    near_zeros = np.arange(6000) * np.pi / 2
+    x = np.concatenate([arguments(dtype), *far, near_zeros]).astype(dtype)
+    exact = reference(name, x)
+    assert (np.abs(compute(name, x) - exact) / np.spacing(np.abs(exact.astype(dtype)))).max() <= 3
+    assert np.isnan(compute(name, np.array([np.nan, np.inf, -np.inf], dtype))).all()
+
+
+def test_erf_is_within_4_ulp(isa, dtype):
+    """Python's own is good to 1."""
+    x = np.append(arguments(dtype)[::7], np.array([np.inf, -np.inf], dtype))
+    exact = np.array([*map(math.erf, x.tolist())])
+    assert (np.abs(compute("erf", x) - exact) / np.spacing(np.abs(exact.astype(dtype)))).max() <= 4

@@ -43,10 +43,11 @@ PLAINLY_OPTIMISED = {
     *("direct", "direct_weights", "depthwise", "walk", "stencil", "tiling", "formulas", "epilogue"),
     *("blend", "pixels", "transpose", "sequence", "inverted", "windows", "local_response"),
     *("cells", "filters", "tiles", "forward", "weights", "recurrent", "index_linear", "long_sum"),
+    *("attention", "row_norm", "running_sum"),
 }
 # On x86 GCC leaves each vector's polynomial in one long chain, and the CPU cannot look far enough
 # ahead to overlap them. Across blocks it would hoist prefetches that streaming stores must not get.
-INTERLEAVED = {"activation", "criterion", "softmax"}
+INTERLEAVED = {"activation", "attention", "criterion", "softmax"}
 INTERLEAVE = ["-fschedule-insns", "-fsched-pressure", "-fno-sched-interblock"]
 # These passes take a tenth of GCC's time, and make no kernel but pooling faster on x86.
 IDLE_PASSES = [

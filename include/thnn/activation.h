@@ -176,4 +176,73 @@ THNN_API thnn_status thnn_GatedLinear_updateOutput(thnn_in input, thnn_out outpu
 THNN_API thnn_status thnn_GatedLinear_updateGradInput(thnn_in input, thnn_in gradOutput,
                                                       thnn_out gradInput, int64_t dim);
 
+/* THNN does not have the rest. */
+
+/** @module GELU
+ * `output = x * (1 + erf(x / sqrt(2))) / 2`.
+ * @param approximate take `tanh(sqrt(2 / pi) * (x + 0.044715 * x**3))` for that `erf`
+ */
+THNN_API thnn_status thnn_GELU_updateOutput(thnn_in input, thnn_out output, bool approximate);
+THNN_API thnn_status thnn_GELU_updateGradInput(thnn_in input, thnn_in gradOutput,
+                                               thnn_out gradInput, bool approximate);
+
+/** @module SiLU
+ * @formula silu
+ * `output = x * sigmoid(x)`.
+ */
+THNN_API thnn_status thnn_SiLU_updateOutput(thnn_in input, thnn_out output);
+THNN_API thnn_status thnn_SiLU_updateGradInput(thnn_in input, thnn_in gradOutput,
+                                               thnn_out gradInput);
+
+/** @module HardSigmoid
+ * @formula hard_sigmoid
+ * `output = min(max(alpha * x + beta, 0), 1)`. The slope is 0 at both bends.
+ * @param alpha the slope
+ * @param beta the value at 0
+ */
+THNN_API thnn_status thnn_HardSigmoid_updateOutput(thnn_in input, thnn_out output, double alpha,
+                                                   double beta);
+THNN_API thnn_status thnn_HardSigmoid_updateGradInput(thnn_in gradOutput, thnn_out gradInput,
+                                                      thnn_in output, double alpha, double beta);
+
+/** @module HardSwish
+ * @formula hard_swish
+ * `output = x * min(max(x / 6 + 1 / 2, 0), 1)`. The slope is 0 at -3, and 1 at 3.
+ */
+THNN_API thnn_status thnn_HardSwish_updateOutput(thnn_in input, thnn_out output);
+THNN_API thnn_status thnn_HardSwish_updateGradInput(thnn_in input, thnn_in gradOutput,
+                                                    thnn_out gradInput);
+
+/** @module Erf
+ * @formula error_function
+ * `output = erf(x)`.
+ */
+THNN_API thnn_status thnn_Erf_updateOutput(thnn_in input, thnn_out output);
+THNN_API thnn_status thnn_Erf_updateGradInput(thnn_in input, thnn_in gradOutput,
+                                              thnn_out gradInput);
+
+/** @module Sin
+ * @formula sine
+ * `output = sin(x)`.
+ */
+THNN_API thnn_status thnn_Sin_updateOutput(thnn_in input, thnn_out output);
+THNN_API thnn_status thnn_Sin_updateGradInput(thnn_in input, thnn_in gradOutput,
+                                              thnn_out gradInput);
+
+/** @module Cos
+ * @formula cosine
+ * `output = cos(x)`.
+ */
+THNN_API thnn_status thnn_Cos_updateOutput(thnn_in input, thnn_out output);
+THNN_API thnn_status thnn_Cos_updateGradInput(thnn_in input, thnn_in gradOutput,
+                                              thnn_out gradInput);
+
+/** @module Rsqrt
+ * @formula inverse_root
+ * `output = 1 / sqrt(x)`.
+ */
+THNN_API thnn_status thnn_Rsqrt_updateOutput(thnn_in input, thnn_out output);
+THNN_API thnn_status thnn_Rsqrt_updateGradInput(thnn_in gradOutput, thnn_out gradInput,
+                                                thnn_in output);
+
 #endif

@@ -125,3 +125,91 @@ static inline vec gated_grad(vec x, vec gate, vec dy)
 }
 FORMULA(gated, 2, 0, COSTLY);
 FORMULA(gated_grad, 3, 0, COSTLY);
+
+static inline vec clamped(vec x, real bound) { return hard_tanh(x, vsplat(-bound), vsplat(bound)); }
+static inline vec finite_below(vec x) { return vmax(vsplat(-BY_DTYPE(FLT_MAX, DBL_MAX)), x); }
+
+static inline vec error_function(vec x) { return verf(x); }
+static inline vec error_function_grad(vec x, vec dy)
+{
+    return dy * (real)M_2_SQRTPI * vexp_bounded(-x * x);
+}
+FORMULA(error_function, 1, 0, COSTLY);
+FORMULA(error_function_grad, 2, 0, COSTLY);
+
+/* x * Phi(x) falls short of a ReLU by the same on both sides. */
+static inline vec gelu(vec x)
+{
+    const vec t = vabs(x), gap = t * exp_near(log_normal_tails(t));
+    return vfnma(vkeep(vlt(t, vsplat(NORMAL_END)), gap), vsplat(0.5), vmax(vzero(), x));
+}
+static inline vec gelu_grad(vec x, vec dy)
+{
+    const vec z = clamped(x, 40), density = (real)(M_2_SQRTPI / M_SQRT2) * vexp_bounded(-z * z / 2);
+    return dy / 2 * vfma(z, density, 1 + verf(z * (real)M_SQRT1_2));
+}
+FORMULA(gelu, 1, 0, COSTLY);
+FORMULA(gelu_grad, 2, 0, COSTLY);
+
+/* These two are x * sigmoid(u). Their slope takes x * du/dx, which must stay finite. */
+static inline vec self_gated(vec x, vec u) { return finite_below(x) / (1 + vexp(-u)); }
+static inline vec self_gated_grad(vec u, vec stretch, vec dy)
+{
+    const vec s = vsigmoid(u);
+    return dy * s * vfma(stretch, 1 - s, vsplat(1));
+}
+
+static inline vec silu(vec x) { return self_gated(x, x); }
+static inline vec silu_grad(vec x, vec dy) { return self_gated_grad(x, clamped(x, 1000), dy); }
+FORMULA(silu, 1, 0, COSTLY);
+FORMULA(silu_grad, 2, 0, COSTLY);
+
+static inline vec gelu_cubic(vec x, double weight)
+{
+    const double gain = M_2_SQRTPI * M_SQRT2;
+    return x * vfma(x * x, vsplat((real)(weight * 0.044715 * gain)), vsplat((real)gain));
+}
+static inline vec tanh_gelu(vec x) { return self_gated(x, gelu_cubic(x, 1)); }
+static inline vec tanh_gelu_grad(vec x, vec dy)
+{
+    return self_gated_grad(gelu_cubic(x, 1), gelu_cubic(clamped(x, 1000), 3), dy);
+}
+FORMULA(tanh_gelu, 1, 0, COSTLY);
+FORMULA(tanh_gelu_grad, 2, 0, COSTLY);
+
+static inline vec hard_sigmoid(vec x, vec alpha, vec beta)
+{
+    return hard_tanh(vfma(x, alpha, beta), vzero(), vsplat(1));
+}
+static inline vec hard_sigmoid_grad(vec y, vec dy, vec alpha)
+{
+    return hard_tanh_grad(y, dy * alpha, vzero(), vsplat(1));
+}
+FORMULA(hard_sigmoid, 1, 2, CHEAP);
+FORMULA(hard_sigmoid_grad, 2, 1, CHEAP);
+
+static inline vec hard_swish(vec x)
+{
+    return finite_below(x) * hard_tanh((x + 3) * (real)(1.0 / 6), vzero(), vsplat(1));
+}
+static inline vec hard_swish_grad(vec x, vec dy)
+{
+    const vec slope = vfma(x, vsplat((real)(1.0 / 3)), vsplat(0.5));
+    return vselect(vle(x, vsplat(-3)), vzero(), vselect(vge(x, vsplat(3)), dy, dy * slope));
+}
+FORMULA(hard_swish, 1, 0, CHEAP);
+FORMULA(hard_swish_grad, 2, 0, CHEAP);
+
+static inline vec sine(vec x) { return vsin(x); }
+static inline vec sine_grad(vec x, vec dy) { return dy * vcos(x); }
+static inline vec cosine(vec x) { return vcos(x); }
+static inline vec cosine_grad(vec x, vec dy) { return -dy * vsin(x); }
+FORMULA(sine, 1, 0, COSTLY);
+FORMULA(sine_grad, 2, 0, COSTLY);
+FORMULA(cosine, 1, 0, COSTLY);
+FORMULA(cosine_grad, 2, 0, COSTLY);
+
+static inline vec inverse_root(vec x) { return 1 / vsqrt(x); }
+static inline vec inverse_root_grad(vec y, vec dy) { return -dy / 2 * y * y * y; }
+FORMULA(inverse_root, 1, 0, COSTLY);
+FORMULA(inverse_root_grad, 2, 0, CHEAP);

@@ -80,7 +80,8 @@ INLINE void apply_vectors(lane_function *f, int count, map_row *row, int64_t ele
 
 /* No restrict: in-place callers pass an input as the output. The ends share the body's function,
  * so position never changes a result. */
-INLINE void apply_lanes(lane_function *f, int count, const map_block *block, const double *settings)
+INLINE void apply_lanes(lane_function *f, int count, int cost, const map_block *block,
+                        const double *settings)
 {
     enum { STEP = MAP_REPEAT * LANES };
     map_row row;
@@ -101,17 +102,16 @@ INLINE void apply_lanes(lane_function *f, int count, const map_block *block, con
             row.at[j] = (real *)block->data[j] + i * block->row_step[j];
         /* NumPy aligns to 16 bytes, so that every wide store would straddle two cache lines. */
         const int64_t head = (int64_t)(-(uintptr_t)row.at[count] % VECTOR_BYTES / sizeof(real));
-        int64_t left = n;
-        if (n >= 16 * LANES && head) {
-            apply_masked(f, count, &row, head);
-            left -= head;
+        for (int64_t left = n, run = n >= 16 * LANES && head ? head : min64(n, STEP); left;
+             left -= run, run = min64(left, STEP)) {
+            /* Only a cheap function gains by a loop of its own. Each copy takes long to compile. */
+            for (; cost == CHEAP && run == STEP; left -= STEP, run = min64(left, STEP))
+                apply_vectors(f, count, &row, STEP, streamed);
+            if (run >= LANES)
+                apply_vectors(f, count, &row, run, cost != CHEAP && streamed && run == STEP);
+            else if (run)
+                apply_masked(f, count, &row, run);
         }
-        for (; left >= STEP; left -= STEP)
-            apply_vectors(f, count, &row, STEP, streamed);
-        if (left >= LANES)
-            apply_vectors(f, count, &row, left, false);
-        else if (left)
-            apply_masked(f, count, &row, left);
     }
     if (streamed)
         end_streaming();
@@ -138,7 +138,7 @@ INLINE void apply_lanes(lane_function *f, int count, const map_block *block, con
     } \
     static void name##_apply(const map_block *block, const double *settings) \
     { \
-        apply_lanes(name##_lanes, tensors, block, settings); \
+        apply_lanes(name##_lanes, tensors, cost, block, settings); \
     } \
     SAME_FORMULA(name, name, tensors, cost)
 

@@ -8,6 +8,8 @@ static inline vec addition(vec x, vec y) { return x + y; }
 static inline vec difference(vec x, vec y) { return x - y; }
 static inline vec product(vec x, vec y) { return x * y; }
 static inline vec quotient(vec x, vec y) { return x / y; }
+static inline vec larger(vec x, vec y) { return vselect(visnan(x), x, vmax(x, y)); }
+static inline vec smaller(vec x, vec y) { return vselect(visnan(x), x, vmin(x, y)); }
 static inline vec constant(vec value) { return value; }
 FORMULA(identity, 1, 0, CHEAP);
 FORMULA(affine, 1, 2, CHEAP);
@@ -15,6 +17,8 @@ FORMULA(addition, 2, 0, CHEAP);
 FORMULA(difference, 2, 0, CHEAP);
 FORMULA(product, 2, 0, CHEAP);
 FORMULA(quotient, 2, 0, COSTLY);
+FORMULA(larger, 2, 0, CHEAP);
+FORMULA(smaller, 2, 0, CHEAP);
 FORMULA(constant, 0, 1, CHEAP);
 
 static void write_next(cursor *at, real *data, int64_t n, const real *values)

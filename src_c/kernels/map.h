@@ -41,6 +41,8 @@ DECLARE_FORMULA(addition);
 DECLARE_FORMULA(difference);
 DECLARE_FORMULA(product);
 DECLARE_FORMULA(quotient);
+DECLARE_FORMULA(larger);
+DECLARE_FORMULA(smaller);
 
 /* output = e. The output may be the very elements of an input. */
 DECLARE_ENGINE(void, map, thnn_inout output, const expression *e);

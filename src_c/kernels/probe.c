@@ -8,7 +8,8 @@ bool KERNEL(probe_math)(const char *name, int64_t n, void *values)
         const char *name;
         vec (*apply)(vec);
     } functions[] = {
-        {"exp", vexp}, {"expm1", vexpm1}, {"log", vlog}, {"log1p", vlog1p}, {"tanh", vtanh},
+        {"exp", vexp},   {"expm1", vexpm1}, {"log", vlog}, {"log1p", vlog1p},
+        {"tanh", vtanh}, {"erf", verf},     {"sin", vsin}, {"cos", vcos},
     };
     for (int f = 0; f < LENGTH(functions); f++)
         if (strcmp(name, functions[f].name) == 0) {

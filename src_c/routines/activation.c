@@ -80,6 +80,20 @@ thnn_status thnn_ELU_updateGradInput(thnn_in gradOutput, thnn_out gradInput, thn
                                 WITH(elu_grad, alpha * scale, scale));
 }
 
+thnn_status thnn_GELU_updateOutput(thnn_in input, thnn_out output, bool approximate)
+{
+    CALL(c);
+    return forward(c, input, output, false, approximate ? WITH(tanh_gelu, 0) : WITH(gelu, 0));
+}
+
+thnn_status thnn_GELU_updateGradInput(thnn_in input, thnn_in gradOutput, thnn_out gradInput,
+                                      bool approximate)
+{
+    CALL(c);
+    return backward_from_input(c, input, gradOutput, gradInput, false,
+                               approximate ? WITH(tanh_gelu_grad, 0) : WITH(gelu_grad, 0));
+}
+
 static int channel_axis(thnn_in input) { return input->rank > 1; }
 
 static thnn_status check_slopes(call *c, thnn_in input, thnn_in weight)

@@ -2,6 +2,7 @@
 #include "kernels/resample/resample.h"
 
 #include "core/check.h"
+#include "routines/steps.h"
 #include "thnn/padding.h"
 #include "thnn/resampling.h"
 
@@ -44,6 +45,7 @@ static thnn_status plan_axis(call *c, const resample_spec *spec, int axis, resam
         a->out = capped_product(a->in, spec->settings[0]);
         return THNN_OK;
     case RESAMPLE_LINEAR:
+    case RESAMPLE_CENTRED:
         /* The engine multiplies the two lengths. */
         TRY(check_range(c, "the length of an axis of input", a->in, 1, THNN_MAX_SETTING));
         a->out = spec->settings[axis - (3 - spec->rank)];
@@ -76,7 +78,7 @@ static thnn_status plan(call *c, const resample_spec *spec, shape *sizes, resamp
 static thnn_status check_input(call *c, const resample_spec *spec, thnn_in input)
 {
     const int batched = spec->rank + 2;
-    TRY(check_rank(c, input, batched - (spec->rule != RESAMPLE_LINEAR), batched));
+    TRY(check_rank(c, input, batched - (spec->rule < RESAMPLE_LINEAR), batched));
     return check_filled(c, input, input->rank == batched);
 }
 
@@ -319,4 +321,29 @@ thnn_status thnn_VolumetricUpSamplingTrilinear_updateGradInput(
     CALL(c);
     return linear_backward(c, SPEC(RESAMPLE_LINEAR, 3, osizeT, osizeH, osizeW),
                            SHAPE(isizeB, isizeC, isizeT, isizeH, isizeW), gradOutput, gradInput);
+}
+
+static thnn_status describe_resize(call *c, resample_spec *spec, thnn_per_axis size)
+{
+    TRY(check_range(c, "the length of size", size.count, 1, 3));
+    *spec = (resample_spec){RESAMPLE_CENTRED, size.count, {0}};
+    memcpy(spec->settings, size.value, (size_t)size.count * sizeof *size.value);
+    return THNN_OK;
+}
+
+thnn_status thnn_private_Resize_updateOutput(thnn_in input, thnn_out output, thnn_per_axis size)
+{
+    CALL(c);
+    resample_spec spec;
+    TRY(describe_resize(c, &spec, size));
+    return forward(c, &spec, input, output);
+}
+
+thnn_status thnn_private_Resize_updateGradInput(thnn_in input, thnn_in gradOutput,
+                                                thnn_out gradInput, thnn_per_axis size)
+{
+    CALL(c);
+    resample_spec spec;
+    TRY(describe_resize(c, &spec, size));
+    return backward(c, &spec, input, gradOutput, gradInput);
 }

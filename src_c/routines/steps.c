@@ -4,8 +4,11 @@
 #include "core/check.h"
 #include "core/iterator.h"
 #include "core/overlap.h"
+#include "kernels/attention.h"
 #include "kernels/local_response.h"
 #include "kernels/map.h"
+#include "kernels/row_norm.h"
+#include "kernels/running_sum.h"
 #include "kernels/sequence.h"
 
 thnn_status thnn_private_Copy_updateOutput(thnn_in input, thnn_out output)
@@ -24,7 +27,8 @@ thnn_status thnn_private_Arithmetic_updateOutput(thnn_in a, thnn_in b, thnn_out 
                                                  int64_t operation)
 {
     const formula *const *const operations[] = {addition_formula_builds, difference_formula_builds,
-                                                product_formula_builds, quotient_formula_builds};
+                                                product_formula_builds,  quotient_formula_builds,
+                                                larger_formula_builds,   smaller_formula_builds};
     CALL(c);
     READS(a, ELEMENTWISE);
     READS(b, ELEMENTWISE);
@@ -162,4 +166,94 @@ thnn_status thnn_private_LocalResponse_updateGradInput(thnn_in input, thnn_in gr
     CALL(c);
     READS(gradOutput, DENSE);
     return respond(c, input, gradOutput, gradInput, (local_response){size, alpha, beta, .k = k});
+}
+
+/* Without a `gradOutput` it is the forward pass. */
+static thnn_status normalize(call *c, thnn_in input, thnn_in gradOutput, thnn_out output,
+                             thnn_in weight, thnn_in bias, row_norm r)
+{
+    READS(input, DENSE | ELEMENTWISE);
+    READS(weight, DENSE | OPTIONAL);
+    READS(bias, DENSE | OPTIONAL);
+    TRY(check_rank(c, input, 1, THNN_MAX_RANK));
+    r.rows = count_axes(input, 0, input->rank - 1);
+    r.length = input->size[input->rank - 1];
+    CHECK_SHAPE(weight, SHAPE(r.length));
+    CHECK_SHAPE(bias, SHAPE(r.length));
+    CHECK_SHAPE(gradOutput, input);
+    if (!(r.eps >= 0))
+        return FAIL(VALUE, "eps is %g, expected at least 0", r.eps);
+    WRITES(output, input, DENSE | ELEMENTWISE);
+    TRY(call_start(c));
+    r.x = input->data;
+    r.weight = data_of(weight);
+    r.bias = data_of(bias);
+    r.dy = data_of(gradOutput);
+    r.result = output->data;
+    if (count_of(input))
+        DISPATCH(normalize_rows, c->dtype)(&r);
+    return call_finish(c, THNN_OK);
+}
+
+thnn_status thnn_private_RowNorm_updateOutput(thnn_in input, thnn_out output, thnn_in weight,
+                                              thnn_in bias, double eps, bool centred)
+{
+    CALL(c);
+    return normalize(c, input, NULL, output, weight, bias,
+                     (row_norm){.centred = centred, .eps = eps});
+}
+
+thnn_status thnn_private_RowNorm_updateGradInput(thnn_in input, thnn_in gradOutput,
+                                                 thnn_out gradInput, thnn_in weight, double eps,
+                                                 bool centred)
+{
+    CALL(c);
+    READS(gradOutput, DENSE | ELEMENTWISE);
+    return normalize(c, input, gradOutput, gradInput, weight, NULL,
+                     (row_norm){.centred = centred, .eps = eps});
+}
+
+/* Puts other lengths on the last two axes. */
+static const shape *with_matrices(shape *s, int64_t rows, int64_t columns)
+{
+    s->size[s->rank - 2] = rows;
+    s->size[s->rank - 1] = columns;
+    return s;
+}
+
+thnn_status thnn_private_Attention_updateOutput(thnn_in query, thnn_out output, thnn_in key,
+                                                thnn_in value, thnn_in mask, double scale,
+                                                bool causal)
+{
+    CALL(c);
+    READS(query, ANY_STRIDES);
+    READS(key, ANY_STRIDES);
+    READS(value, ANY_STRIDES);
+    READS(mask, OPTIONAL);
+    TRY(check_rank(c, query, 2, THNN_MAX_RANK));
+    TRY(check_rank(c, value, query->rank, query->rank));
+    const int last = query->rank - 1;
+    const int64_t queries = query->size[last - 1], keys = value->size[last - 1];
+    shape s = shape_of(query);
+    CHECK_SHAPE(key, with_matrices(&s, keys, query->size[last]));
+    CHECK_SHAPE(value, with_matrices(&s, keys, value->size[last]));
+    CHECK_SHAPE(mask, with_matrices(&s, queries, keys));
+    WRITES(output, with_matrices(&s, queries, value->size[last]), ANY_STRIDES);
+    TRY(call_start(c));
+    const attention a = {query, key, value, mask, output, scale, causal};
+    return call_finish(c, DISPATCH(attend, c->dtype)(&a));
+}
+
+thnn_status thnn_private_RunningSum_updateOutput(thnn_in input, thnn_out output, int64_t dim)
+{
+    CALL(c);
+    READS(input, DENSE | ELEMENTWISE);
+    TRY(check_axis(c, "dim", &dim, input));
+    WRITES(output, input, DENSE | ELEMENTWISE);
+    TRY(call_start(c));
+    const running_sum s = {count_axes(input, 0, (int)dim), input->size[dim],
+                           count_axes(input, (int)dim + 1, input->rank), input->data, output->data};
+    if (count_of(input))
+        DISPATCH(sum_along, c->dtype)(&s);
+    return call_finish(c, THNN_OK);
 }

@@ -13,9 +13,9 @@
 THNN_API thnn_status thnn_private_Copy_updateOutput(thnn_in input, thnn_out output);
 
 /** @module Arithmetic
- * `output = a + b`, `a - b`, `a * b` or `a / b`.
+ * `output = a + b`, `a - b`, `a * b`, `a / b`, `maximum(a, b)` or `minimum(a, b)`.
  * @param a, b, output of one shape
- * @param operation 0 to 3, in that order
+ * @param operation 0 to 5, in that order
  */
 THNN_API thnn_status thnn_private_Arithmetic_updateOutput(thnn_in a, thnn_in b, thnn_out output,
                                                           int64_t operation);
@@ -133,3 +133,53 @@ THNN_API thnn_status thnn_private_LocalResponse_updateGradInput(thnn_in input, t
                                                                 thnn_out gradInput, int64_t size,
                                                                 double alpha, double beta,
                                                                 double k);
+
+/** @module RowNorm
+ * `output = d / sqrt(mean(d**2) + eps) * weight + bias` along the last axis, where `d` is `input`,
+ * less its mean if `centred`.
+ * @param input, output, gradOutput, gradInput `(..., C)`
+ * @param weight, bias `(C,)`
+ * @param eps at least 0
+ * @param centred as in layer normalisation, and not in RMS normalisation
+ */
+THNN_API thnn_status thnn_private_RowNorm_updateOutput(thnn_in input, thnn_out output,
+                                                       THNN_OPTIONAL thnn_in weight,
+                                                       THNN_OPTIONAL thnn_in bias, double eps,
+                                                       bool centred);
+THNN_API thnn_status thnn_private_RowNorm_updateGradInput(thnn_in input, thnn_in gradOutput,
+                                                          thnn_out gradInput,
+                                                          THNN_OPTIONAL thnn_in weight, double eps,
+                                                          bool centred);
+
+/** @module Attention
+ * `output = softmax(scale * query @ key.T + mask) @ value`, as in `ops.attention`.
+ * @param query `(..., L, D)`
+ * @param key `(..., S, D)`
+ * @param value `(..., S, E)`
+ * @param mask `(..., L, S)`
+ * @param output `(..., L, E)`
+ * @param scale, causal as there
+ */
+THNN_API thnn_status thnn_private_Attention_updateOutput(thnn_in query, thnn_out output,
+                                                         thnn_in key, thnn_in value,
+                                                         THNN_OPTIONAL thnn_in mask, double scale,
+                                                         bool causal);
+
+/** @module RunningSum
+ * `output = cumsum(input)` along an axis.
+ * @param input, output of one shape
+ * @param dim the axis
+ */
+THNN_API thnn_status thnn_private_RunningSum_updateOutput(thnn_in input, thnn_out output,
+                                                          int64_t dim);
+
+/** @module Resize
+ * Linear interpolation between the centres of pixels, over 1 to 3 axes.
+ * @param input, gradInput `(N, C, *sizes)`
+ * @param output, gradOutput `(N, C, *size)`
+ * @param size the lengths of the result
+ */
+THNN_API thnn_status thnn_private_Resize_updateOutput(thnn_in input, thnn_out output,
+                                                      thnn_per_axis size);
+THNN_API thnn_status thnn_private_Resize_updateGradInput(thnn_in input, thnn_in gradOutput,
+                                                         thnn_out gradInput, thnn_per_axis size);

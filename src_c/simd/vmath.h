@@ -15,6 +15,8 @@
 #define EXP_LOWEST BY_DTYPE(-104.0f, -746.0)
 #define EXP_HIGHEST BY_DTYPE(89.0f, 710.0)
 
+typedef BY_DTYPE(uint32_t, uint64_t) vbits __attribute__((vector_size(VECTOR_BYTES)));
+
 INLINE vec polynomial(vec x, const real *coefficients, int count)
 {
     vec sum = vsplat(coefficients[0]);
@@ -48,20 +50,25 @@ INLINE vec exp_fraction(vec x, vec *n)
     return vfma(r * r, polynomial(r, tail, LENGTH(tail)), r);
 }
 
-/* exp for x <= EXP_HIGHEST, which spares a clamp where the argument is known to be negative. */
-INLINE vec vexp_bounded(vec x)
+/* Splits exp(x) into 2^n * m, and returns m. */
+INLINE vec exp_mantissa(vec x, vec *n)
 {
-    vec n;
-    x = vmax(vsplat(EXP_LOWEST), x);
 #if THNN_BITS == 32
     /* exp needs only an absolute error, which one term fewer gives. */
     static const real terms[] = {0.0082902294f, 0.0418983901f, 0.166676401f,
                                  0.499991461f,  0.999999705f,  1};
-    const vec fraction = polynomial(exp_remainder(x, &n), terms, LENGTH(terms));
+    return polynomial(exp_remainder(x, n), terms, LENGTH(terms));
 #else
-    const vec fraction = exp_fraction(x, &n) + 1;
+    return exp_fraction(x, n) + 1;
 #endif
-    return vscale(fraction, n);
+}
+
+/* exp for x <= EXP_HIGHEST, which spares a clamp where the argument is known to be negative. */
+INLINE vec vexp_bounded(vec x)
+{
+    vec n;
+    const vec mantissa = exp_mantissa(vmax(vsplat(EXP_LOWEST), x), &n);
+    return vscale(mantissa, n);
 }
 
 INLINE vec vexp(vec x) { return vexp_bounded(vmin(vsplat(EXP_HIGHEST), x)); }
@@ -69,8 +76,15 @@ INLINE vec vexp(vec x) { return vexp_bounded(vmin(vsplat(EXP_HIGHEST), x)); }
 /* 2^n for a whole n in the range of normal numbers. */
 INLINE vec power_of_two(vec n)
 {
-    typedef BY_DTYPE(uint32_t, uint64_t) bits __attribute__((vector_size(VECTOR_BYTES)));
-    return (vec)((bits)(n + (ROUNDER + BY_DTYPE(127, 1023))) << MANTISSA_BITS);
+    return (vec)((vbits)(n + (ROUNDER + BY_DTYPE(127, 1023))) << MANTISSA_BITS);
+}
+
+/* exp where the result is a normal number, and garbage elsewhere. */
+INLINE vec exp_near(vec x)
+{
+    vec n;
+    const vec mantissa = exp_mantissa(x, &n);
+    return mantissa * power_of_two(n);
 }
 
 /* Below this, exp(x) is lost beside 1. */
@@ -121,11 +135,10 @@ INLINE vec log_from_parts(vec n, vec f, vec small)
 /* Splits a positive normal x into 2^n * (1 + f), and returns f. */
 INLINE vec log_fraction(vec x, vec *n)
 {
-    typedef BY_DTYPE(uint32_t, uint64_t) bits __attribute__((vector_size(VECTOR_BYTES)));
-    const bits one = (bits)vsplat(1), lowest = (bits)vsplat((real)M_SQRT1_2);
-    const bits biased = ((bits)x + (one - lowest)) >> MANTISSA_BITS;
-    *n = (vec)(biased | (bits)vsplat(ROUNDER)) - (ROUNDER + BY_DTYPE(127, 1023));
-    return (vec)((bits)x + one - (biased << MANTISSA_BITS)) - 1;
+    const vbits one = (vbits)vsplat(1), lowest = (vbits)vsplat((real)M_SQRT1_2);
+    const vbits biased = ((vbits)x + (one - lowest)) >> MANTISSA_BITS;
+    *n = (vec)(biased | (vbits)vsplat(ROUNDER)) - (ROUNDER + BY_DTYPE(127, 1023));
+    return (vec)((vbits)x + one - (biased << MANTISSA_BITS)) - 1;
 }
 
 /* Replaces `result` where x is not a positive finite number. */
@@ -160,3 +173,75 @@ INLINE vec vsoftplus(vec x)
     const vec f = vselect(upper, vfma(t, vsplat(0.5), vsplat(-0.5)), t);
     return vmax(vzero(), x) + log_from_parts(vkeep(upper, vsplat(1)), f, vzero());
 }
+
+/* So many deviations out, the tails of the normal distribution are lost beside 1. */
+#define NORMAL_END BY_DTYPE(5.75f, 8.6)
+
+/* log(erfc(t / sqrt(2))), the share of both tails, for t from 0 to NORMAL_END. The fit is weighted
+ * by its effect on erf, so that the far tails are right only beside 1. */
+INLINE vec log_normal_tails(vec t)
+{
+#if THNN_BITS == 32
+    static const real terms[] = {-2.54379052e-06f, 3.36706526e-05f, -0.000156444607f,
+                                 -3.6415947e-05f,  0.00483048283f,  -0.0363504116f,
+                                 -0.318308243f,    -0.797884589f};
+#else
+    static const real terms[] = {
+        8.562640880278615e-18,   -3.5961568249186773e-16, 5.400810827144769e-15,
+        -5.9063793828668646e-15, -1.080832482525668e-12,  2.0761850278786972e-11,
+        -2.2266874762883927e-10, 1.62807032926967e-09,    -8.506252588193088e-09,
+        3.08333234541881e-08,    -6.25068642081883e-08,   -5.268863709664967e-08,
+        9.069575421664211e-07,   -2.833819902745153e-06,  -1.626584826219413e-06,
+        5.2163984394986676e-05,  -0.0002120268812398898,  3.6980953391929316e-05,
+        0.004782111727352867,    -0.03633560235599048,    -0.31830988618382694,
+        -0.7978845608028652};
+#endif
+    return t * polynomial(t, terms, LENGTH(terms));
+}
+
+INLINE vec verf(vec x)
+{
+    const vec t = vmin(vsplat(NORMAL_END), vabs(x) * (real)M_SQRT2);
+    return vcopysign(expm1_near(log_normal_tails(t)), x);
+}
+
+/* Beyond this, the multiples of pi that `wave` takes off would not be exact. */
+#define WAVE_END BY_DTYPE(8192.0f, 0x1p22)
+
+__attribute__((noinline, unused)) static vec mend_far_lanes(vec y, vec x, bool cosine)
+{
+    for (int lane = 0; lane < LANES; lane++)
+        if (fabs(x[lane]) > WAVE_END)
+            y[lane] = (real)(cosine ? cos : sin)(x[lane]);
+    return y;
+}
+
+/* Both are a sine within pi / 2 of one of their zeros, with the sign of its number. */
+INLINE vec wave(vec x, bool cosine)
+{
+#if THNN_BITS == 32
+    static const real pi[] = {0x1.92p+1f, 0x1.fb4p-11f, 0x1.444p-23f, 0x1.68c234p-38f};
+    static const real tail[] = {2.60539088e-06f, -0.000198094353f, 0.00833306409f, -0.166666595f};
+#else
+    static const real pi[] = {0x1.921fb548p+1, -0x1.de973dc8p-30, -0x1.9d9cceb8p-61,
+                              -0x1.1fc8f8cbb5bf7p-92};
+    static const real tail[] = {2.7209433584049345e-15, -7.642969905796509e-13,
+                                1.605893889304976e-10,  -2.5052106856974545e-08,
+                                2.755731921096831e-06,  -0.00019841269841208256,
+                                0.008333333333333191,   -0.16666666666666666};
+#endif
+    const real lead = cosine ? 0.5f : 0;
+    vec r = vabs(x);
+    const vec rounded = vfma(r, vsplat((real)M_1_PI), vsplat(lead)) + ROUNDER;
+    const vec halves = (rounded - ROUNDER) - lead;
+    UNROLL
+    for (int i = 0; i < LENGTH(pi); i++)
+        r = vfnma(halves, vsplat(pi[i]), r);
+    const vec size = vfma(r * r * r, polynomial(r * r, tail, LENGTH(tail)), r);
+    const vbits odd = (vbits)rounded << (THNN_BITS - 1);
+    const vec y = (vec)((vbits)size ^ (cosine ? odd : odd ^ (vbits)sign_bits(x)));
+    return mask_any(vgt(vabs(x), vsplat(WAVE_END))) ? mend_far_lanes(y, x, cosine) : y;
+}
+
+INLINE vec vsin(vec x) { return wave(x, false); }
+INLINE vec vcos(vec x) { return wave(x, true); }

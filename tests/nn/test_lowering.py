@@ -9,6 +9,7 @@ import pytest
 import thnn
 from tests.activations import ACTIVATIONS
 from tests.nn.lowering import opaque_steps
+from tests.nn.test_derived import DERIVED
 from tests.support import signed
 from tests.torch7 import assert_same, cases
 from thnn import nn, t7
@@ -57,6 +58,7 @@ def test_every_class_has_a_rule_or_a_reason():
     assert missing == OPAQUE | {"Module", "Container"}
     tested = {type(m) for case in CASES.values() for m in recorded(case)["module"].listModules()}
     tested |= {type(each.module()) for each in ACTIVATIONS}
+    tested |= {type(make()) for make, *_ in DERIVED.values()}
     assert {cls for cls in RULES if cls.__module__ == "thnn.nn"} - tested == {nn.JustTable}
 
 

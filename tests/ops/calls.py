@@ -10,11 +10,12 @@ KERNEL, CHANNELS = (8, 8, 3, 3), (8,)
 UNARY = """
     block_grad ceil copy exp flatten floor gated_linear log log2 log_softmax logical_not logsumexp
     max mean min negative ones_like relu rrelu softmax sqrt squeeze sum transpose zeros_like
+    cumsum layer_norm rms_norm
 """
 BINARY = """
     add divide equal greater greater_equal less less_equal logical_and logical_or logical_xor
     loss_cross_entropy loss_softmax_cross_entropy matmul mse_loss multiply not_equal sigmoid_bce
-    softmax_ce squared_difference stack subtract
+    softmax_ce squared_difference stack subtract maximum minimum clip
 """
 
 
@@ -40,6 +41,16 @@ def every_op(n, side):
         call("argmax", MATRIX, axis=1),
         call("argmax", (2, ELEMENTS), axis=0),
         call("astype", MATRIX, dtype="float64"),
+        call("attention", (2, 3, n // 2, 16), (3, n // 4, 16), (3, n // 4, 8), causal=True),
+        call("attention", MATRIX, MATRIX, MATRIX, MATRIX, scale=0.25),
+        call("attention", *[(2, 2, n, n // 2)] * 3, indices((2, 1, 1, n), 2)),
+        call("cumsum", MATRIX, axis=0),
+        call("group_norm", IMAGES, CHANNELS, CHANNELS, num_groups=2),
+        call("layer_norm", MATRIX, ROW, ROW, eps=0.1),
+        call("layer_norm", IMAGES, CHANNELS, CHANNELS, axis=1),
+        call("rms_norm", IMAGES, IMAGES[2:], axis=(2, 3)),
+        call("max", IMAGES, axis=(0, 2), keepdims=True),
+        call("upsample_linear", IMAGES, size=(70, 50), align_corners=False),
         call("batch_norm", IMAGES, *[CHANNELS] * 4, fix_gamma=False, training=True),
         call("batch_norm", IMAGES, *[CHANNELS] * 4, output_mean_var=True),
         call("broadcast_axis", (n, 1), axis=1, size=n),

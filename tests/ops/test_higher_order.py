@@ -30,7 +30,7 @@ CALLS = [
     call("softmax_ce", (3, 4), (3, 4), (3, 1)),
     call("transposed_convolution", SMALL, (3, 2, 4, 4), (2,), stride=2, pad=1, adj=1),
 ]
-POSITIVE = "log", "log2", "sqrt", "loss_cross_entropy", "batch_norm", "divide", "pooling"
+POSITIVE = "log", "log2", "sqrt", "rsqrt", "loss_cross_entropy", "batch_norm", "divide", "pooling"
 # How many arrays get gradients, where the others have none by definition.
 LEADING = {"squared_difference": 1, "loss_softmax_cross_entropy": 1, "batch_norm": 3}
 calls = pytest.mark.parametrize(("name", "operands", "attributes"), CALLS)

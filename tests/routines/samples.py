@@ -34,7 +34,7 @@ EXTENSION_SAMPLES = {
 OFFERED = {"input": X, "gradOutput": -X, "inplace": False}
 for each in ACTIVATIONS:
     for name in {f"{each.name}_updateOutput", f"{each.name}_updateGradInput"} - CALLS.keys():
-        given = OFFERED | each.settings | {"output": each.definition(X)}
+        given = OFFERED | each.settings | {"output": each.definition(each.admitted(X))}
         read = [
             argument.name for argument in ROUTINES[name].arguments if argument.ctype != "thnn_out"
         ]

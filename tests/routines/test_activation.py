@@ -6,19 +6,21 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 import thnn
-from tests.activations import ACTIVATIONS
+from tests.activations import ACTIVATIONS, Activation
 from tests.routines.harness import ROUTINES, evaluate, run
 from tests.support import assert_close, assert_gradient, signed
 
 shapes = st.lists(st.integers(1, 9), min_size=0, max_size=4).map(tuple)
 THREADED = (5, 7, 4099)
 
-DEFINITIONS = {each.name: (each.definition, each.settings) for each in ACTIVATIONS} | {
-    # With settings that no module has.
+# With settings that no module has.
+OTHERS = {
     "Sqrt": (lambda x: np.sqrt(x + 9), {"eps": 9}),
     "ELU": (lambda x: 2 * np.where(x > 0, x, 1.5 * np.expm1(x)), {"alpha": 1.5, "scale": 2}),
     "RReLU": (lambda x: np.where(x > 0, x, x / 4), {"lower": 0, "upper": 0.5, "train": False}),
 }
+ROWS = [*ACTIVATIONS, *(Activation(name, None, None, *rest) for name, rest in OTHERS.items())]
+rows = pytest.mark.parametrize("each", ROWS, ids=lambda each: each.title)
 
 
 def accepted(name, **offered):
@@ -31,13 +33,13 @@ def clear_of_kinks(x):
     return np.asarray(np.where(abs(4 * x - np.round(4 * x)) < 1e-3, 0.125, x))
 
 
-@pytest.mark.parametrize("module", DEFINITIONS)
+@rows
 @given(shape=shapes)
 @example(shape=THREADED)
-def test_both_passes(module, shape):
-    definition, settings = DEFINITIONS[module]
-    x, dy = clear_of_kinks(signed(1, *shape)), signed(2, *shape)
-    forward, backward = f"{module}_updateOutput", f"{module}_updateGradInput"
+def test_both_passes(each, shape):
+    definition, settings = each.definition, each.settings
+    x, dy = clear_of_kinks(each.admitted(signed(1, *shape))), signed(2, *shape)
+    forward, backward = f"{each.name}_updateOutput", f"{each.name}_updateGradInput"
 
     y = run(forward, **accepted(forward, input=x, inplace=False, **settings)).output
     assert_close(y, definition(x))
@@ -45,11 +47,11 @@ def test_both_passes(module, shape):
     assert_gradient(definition, x, run(backward, **offered).gradInput, dy)
 
 
-@pytest.mark.parametrize("module", DEFINITIONS)
-def test_nan_propagates(module):
-    name = f"{module}_updateOutput"
+@rows
+def test_nan_propagates(each):
+    name = f"{each.name}_updateOutput"
     x = np.full(19, np.nan)
-    y = run(name, **accepted(name, input=x, inplace=False, **DEFINITIONS[module][1])).output
+    y = run(name, **accepted(name, input=x, inplace=False, **each.settings)).output
     assert np.isnan(y).all()
 
 

@@ -205,9 +205,6 @@ class Traced(Operators):
     def squeeze(self, axis: int) -> Traced:
         return self.reshape(*self.array.squeeze(axis).shape)
 
-    def transpose(self, *axes: Any) -> Any:
-        return ops.transpose(self, axes=tuple(np.ravel(axes).tolist()))
-
     def swapaxes(self, first: int, second: int) -> Any:
         order = list(range(self.ndim))
         order[first], order[second] = order[second], order[first]

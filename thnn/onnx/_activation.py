@@ -6,7 +6,7 @@ from typing import Any
 from thnn import ops
 from thnn.onnx._net import FLOAT, Net, Tensor, Term
 from thnn.onnx._registry import Inexpressible, translated, translates
-from thnn.ops._inner import SOFTRELU_THRESHOLD
+from thnn.ops._inner import GELU_CUBIC, GELU_GAIN, SOFTRELU_THRESHOLD
 
 ACTIVATIONS = {"sigmoid": "Sigmoid", "tanh": "Tanh", "softsign": "Softsign"}
 
@@ -48,6 +48,16 @@ def softplus(net: Net, x: Tensor, *, beta: float, threshold: float) -> Term:
 @translates(ops.elu)
 def elu(net: Net, x: Tensor, *, alpha: float, scale: float) -> Term:
     return scaled(net, net("Elu", x, alpha=float(alpha)), scale)
+
+
+@translates(ops.gelu)
+def gelu(net: Net, x: Tensor, *, approximate: bool) -> Term:
+    if approximate:
+        cubic = net("Add", x, net("Mul", net("Mul", net("Mul", x, x), x), GELU_CUBIC))
+        step = net("Tanh", net("Mul", cubic, GELU_GAIN))
+    else:
+        step = net("Erf", net("Div", x, math.sqrt(2)))
+    return net("Mul", net("Mul", x, net("Add", step, 1.0)), 0.5)
 
 
 @translates(ops.prelu)

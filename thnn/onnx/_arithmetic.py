@@ -20,6 +20,12 @@ def floor(net: Net, x: Tensor) -> Term:
     return net("Floor", x) if net.dtype == FLOAT else x
 
 
+@translates(ops.clip)
+def clip(net: Net, x: Tensor, low: Tensor | None = None, high: Tensor | None = None) -> Term:
+    y: Term = x if low is None else net("Max", x, low)
+    return y if high is None else net("Min", y, high)
+
+
 @translates(ops.copy, ops.block_grad)
 def copy(net: Net, x: Tensor) -> Term:
     return x

@@ -1,14 +1,18 @@
 """Normalisation."""
 
 import math
+from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from thnn import ops
+from thnn._typing import Shape
 from thnn.onnx._activation import scaled
 from thnn.onnx._net import Net, Tensor, Term
 from thnn.onnx._registry import translated, translates
+from thnn.ops._inner import Integers, distinct_axes
 
 
 @translates(ops.batch_norm)
@@ -74,3 +78,43 @@ def lrn(net: Net, x: Tensor, *, size: int, alpha: float, beta: float, k: float) 
         scale = net("Add", scaled(net, net.reshape(means, x.shape), alpha), float(k))
         y = net("Mul", x, net("Pow", scale, -float(beta)))
     return y if len(shape) == 4 else net.reshape(y, shape)
+
+
+def scaled_and_shifted(net: Net, x: Term, gamma: Term, beta: Term, shape: Shape) -> Term:
+    y = x if gamma is None else net("Mul", x, net.reshape(gamma, shape))
+    return y if beta is None else net("Add", y, net.reshape(beta, shape))
+
+
+def standardized(net: Net, x: Term, axes: Sequence[int], eps: float, centred: bool) -> Term:
+    if centred:
+        x = net("Sub", x, net.reduce("ReduceMean", x, axes, keepdims=True))
+    variance = net.reduce("ReduceMean", net("Pow", x, 2.0), axes, keepdims=True)
+    return net("Div", x, net("Sqrt", net("Add", variance, float(eps))))
+
+
+def row_norm(
+    centred: bool,
+    net: Net,
+    x: Tensor,
+    gamma: Term,
+    beta: Term = None,
+    *,
+    axis: Integers,
+    eps: float,
+) -> Term:
+    axes = sorted(distinct_axes(axis, len(x.shape)))
+    lengths = tuple(n if i in axes else 1 for i, n in enumerate(x.shape))[axes[0] :]
+    return scaled_and_shifted(net, standardized(net, x, axes, eps, centred), gamma, beta, lengths)
+
+
+translates(ops.layer_norm)(partial(row_norm, True))
+translates(ops.rms_norm)(partial(row_norm, False))
+
+
+@translates(ops.group_norm)
+def group_norm(
+    net: Net, x: Tensor, gamma: Term, beta: Term, *, num_groups: int, eps: float
+) -> Term:
+    groups = net.reshape(x, (x.shape[0], num_groups, math.prod(x.shape[1:]) // num_groups))
+    y = net.reshape(standardized(net, groups, [2], eps, True), x.shape)
+    return scaled_and_shifted(net, y, gamma, beta, (x.shape[1], *[1] * (len(x.shape) - 2)))

@@ -34,3 +34,8 @@ def argmax(net: Net, x: Tensor, *, axis: int | None, keepdims: bool) -> Term:
         return net.reshape(net.cast(flat, net.dtype), net.shape)
     found = net("ArgMax", x, axis=axis % len(x.shape), keepdims=int(bool(keepdims)))
     return net.cast(found, net.dtype)
+
+
+@translates(ops.cumsum)
+def cumsum(net: Net, x: Tensor, *, axis: int | None) -> Term:
+    return net("CumSum", net.reshape(x, net.shape), int(axis or 0))

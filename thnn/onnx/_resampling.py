@@ -19,8 +19,9 @@ def upsample_nearest(net: Net, x: Tensor, *, scale: int) -> Term:
 
 
 @translates(ops.upsample_linear)
-def upsample_linear(net: Net, x: Tensor, **_: Any) -> Term:
-    settings = {"mode": "linear", "coordinate_transformation_mode": "align_corners"}
+def upsample_linear(net: Net, x: Tensor, *, align_corners: bool, **_: Any) -> Term:
+    rule = "align_corners" if align_corners else "half_pixel"
+    settings = {"mode": "linear", "coordinate_transformation_mode": rule}
     return net("Resize", x, None, None, Lengths(net.shape), **settings)
 
 

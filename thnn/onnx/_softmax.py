@@ -7,6 +7,7 @@ import numpy as np
 
 from thnn import ops
 from thnn._typing import Shape
+from thnn.onnx._arithmetic import truth
 from thnn.onnx._net import FLOAT, Net, Tensor, Term
 from thnn.onnx._registry import translates
 from thnn.ops._inner import replace_axis
@@ -58,3 +59,30 @@ def logsumexp(net: Net, x: Tensor) -> Term:
 @translates(ops.softmax_output, convert=False)
 def softmax_output(net: Net, x: Tensor, label: Tensor, *, multi_output: bool, **_: Any) -> Term:
     return normalize(net, "Softmax", net.converted(x, FLOAT), x.shape, 1 if multi_output else -1)
+
+
+@translates(ops.attention, convert=False)
+def attention(
+    net: Net,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    mask: Tensor | None = None,
+    *,
+    scale: float | None,
+    causal: bool,
+) -> Term:
+    query, key, value = (net.converted(x, FLOAT) for x in (query, key, value))
+    (L, D), S, rank = query.shape[-2:], key.shape[-2], len(key.shape)
+    scores = net(
+        "MatMul", query, net("Transpose", key, perm=[*range(rank - 2), rank - 1, rank - 2])
+    )
+    scores = net("Mul", scores, 1 / math.sqrt(D or 1) if scale is None else float(scale))
+    if causal:
+        sees = net("LessOrEqual", np.arange(S), np.arange(L).reshape(L, 1))
+        scores = net("Add", scores, net("Where", sees, 0.0, -math.inf))
+    if mask is None:
+        return net("MatMul", net("Softmax", scores, axis=-1), value)
+    bias = mask if mask.dtype.kind == "f" else net("Where", truth(net, mask), 0.0, -math.inf)
+    weights = net("Softmax", net("Add", scores, bias), axis=-1)
+    return net("MatMul", net("Where", net("IsNaN", weights), 0.0, weights), value)

@@ -8,9 +8,13 @@ from thnn import _public
 from thnn.ops._activation import *
 from thnn.ops._adaptive_pooling import *
 from thnn.ops._arithmetic import *
+from thnn.ops._attention import *
+from thnn.ops._bounds import *
 from thnn.ops._convolution import *
 from thnn.ops._copying import *
 from thnn.ops._dropout import *
+from thnn.ops._elementary import *
+from thnn.ops._gates import *
 from thnn.ops._indexing import *
 from thnn.ops._linear import *
 from thnn.ops._local_response import *
@@ -21,6 +25,7 @@ from thnn.ops._padding import *
 from thnn.ops._pooling import *
 from thnn.ops._reduction import *
 from thnn.ops._resampling import *
+from thnn.ops._row_norm import *
 from thnn.ops._shape import *
 from thnn.ops._softmax import *
 from thnn.ops._transposed_convolution import *

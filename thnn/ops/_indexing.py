@@ -124,6 +124,8 @@ def positions(given: Array, *, name: str, length: int, mode: str) -> Array:
         whole = np.clip(whole, 0, max(length - 1, 0))
     elif mode == "wrap":
         whole = whole % length
+    elif mode == "signed":
+        whole = np.where(whole < 0, whole + length, whole)
     valid = (whole >= 0) & (whole < length)
     if not valid.all():
         raise IndexError(f"{name}: index {given[~valid][0]} is out of range for length {length}")
@@ -156,7 +158,7 @@ adjoints(slices_at, added_to_slices)
 
 def take_shape(x: Shape, indices: Shape, *, axis: int, mode: str) -> Shape:
     axis = one_axis(axis, len(x))
-    check_lookup(x[axis], indices, mode, ("clip", "wrap", "raise"))
+    check_lookup(x[axis], indices, mode, ("clip", "wrap", "raise", "signed"))
     return replace_axis(x, axis, *indices)
 
 
@@ -165,7 +167,8 @@ def take(x: Values, indices: Values, *, axis: int = 0, mode: str = "clip") -> Va
     """The slices at `indices` along an axis. Floating indices round toward zero.
 
     Outside `range(n)`, "clip" clamps an index, so that -1 means 0; "wrap" reduces it modulo `n`;
-    and "raise" gives IndexError. Gradients of repeated indices add up.
+    and "raise" gives IndexError. So does "signed", but for `-n` to -1, which count from the end.
+    Gradients of repeated indices add up.
     """
     axis %= x.ndim
     chosen = positions(indices, name="take", length=x.shape[axis], mode=mode)

@@ -4,6 +4,7 @@ from thnn.ops._activation import SOFTRELU_THRESHOLD
 from thnn.ops._convolution import Geometry, convolved, correlated, overhang, spread
 from thnn.ops._copying import cast
 from thnn.ops._dropout import bernoulli
+from thnn.ops._gates import GELU_CUBIC, GELU_GAIN
 from thnn.ops._indexing import condition_shape, is_basic
 from thnn.ops._normalization import move
 from thnn.ops._op import (
@@ -32,6 +33,8 @@ from thnn.ops._unpooling import dilated_windows, window_settings
 from thnn.ops._views import channel_sums, part, reshaped, substituted
 
 __all__ = [
+    "GELU_CUBIC",
+    "GELU_GAIN",
     "SLOPES",
     "SOFTRELU_THRESHOLD",
     "Backward",

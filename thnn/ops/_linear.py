@@ -36,7 +36,7 @@ adding(product)(lambda total, a, b: backend.gemm(a, b, total, 1, 1))
 
 
 def flipped(x: Values) -> Values:
-    return transpose(x, axes=(1, 0) if x.ndim == 2 else (0, 2, 1))
+    return transpose(x, axes=(*range(x.ndim - 2), -1, -2))
 
 
 @gradient_of(product)

@@ -1,9 +1,13 @@
-"""Python's operators, for values that stand for arrays."""
+"""Python's operators and NumPy's methods, for values that stand for arrays."""
 
 from typing import Any
 
+from numpy.typing import DTypeLike
+
 from thnn import ops
 from thnn.ops._op import Interceptor
+from thnn.ops._rules import Integers, integers
+from thnn.ops._views import reshaped
 
 
 class Operators(Interceptor):
@@ -75,3 +79,34 @@ class Operators(Interceptor):
     @property
     def T(self) -> Any:
         return ops.transpose(self)
+
+    def reshape(self, *shape: Any) -> Any:
+        lengths = spread_out(shape)
+        if 0 in lengths and getattr(self, "size", None) == 0 and min(lengths) == 0:
+            return reshaped(self, shape=lengths)
+        if min(lengths, default=0) < -1 or 0 in lengths:  # the op would read them as codes
+            raise ValueError(f"reshape: shape is {lengths}, expected positive lengths or -1")
+        return ops.reshape(self, shape=lengths)
+
+    def transpose(self, *axes: Any) -> Any:
+        return ops.transpose(self, axes=() if axes and axes[0] is None else spread_out(axes))
+
+    def sum(self, axis: Integers | None = None, *, keepdims: bool = False) -> Any:
+        return ops.sum(self, axis=axis, keepdims=keepdims)
+
+    def mean(self, axis: Integers | None = None, *, keepdims: bool = False) -> Any:
+        return ops.mean(self, axis=axis, keepdims=keepdims)
+
+    def max(self, axis: Integers | None = None, *, keepdims: bool = False) -> Any:
+        return ops.max(self, axis=axis, keepdims=keepdims)
+
+    def min(self, axis: Integers | None = None, *, keepdims: bool = False) -> Any:
+        return ops.min(self, axis=axis, keepdims=keepdims)
+
+    def astype(self, dtype: DTypeLike) -> Any:
+        return ops.astype(self, dtype=dtype)
+
+
+def spread_out(arguments: tuple[Any, ...]) -> tuple[int, ...]:
+    """NumPy takes integers as one sequence, or one by one."""
+    return integers("the arguments", arguments[0] if len(arguments) == 1 else arguments)

@@ -6,18 +6,21 @@ from typing import Any
 
 import numpy as np
 
-from thnn._memory import contiguous, converted, empty, mask
+from thnn._memory import contiguous, converted, empty, mask, suit_routines
 from thnn._sums import norms, summed
 from thnn._typing import Array, Shape
+from thnn.backend._inner import private_RunningSum_updateOutput
 from thnn.ops._arithmetic import divide, multiply, negative, power
 from thnn.ops._copying import cast
 from thnn.ops._indexing import picked, where
 from thnn.ops._logic import less
 from thnn.ops._op import Backward, composite, gradient_of, inner, op
-from thnn.ops._rules import INDEX, Integers, Values, distinct_axes, floating_dtype, one_axis
-from thnn.ops._views import broadcast, in_shape
+from thnn.ops._routine import fill
+from thnn.ops._rules import INDEX, Integers, Values, along, distinct_axes, floating_dtype, one_axis
+from thnn.ops._shape import transpose
+from thnn.ops._views import broadcast, in_shape, part
 
-__all__ = ["argmax", "max", "mean", "min", "sum"]
+__all__ = ["argmax", "cumsum", "max", "mean", "min", "sum"]
 
 
 def reduced_shape(x: Shape, *, axis: Integers | None, keepdims: bool) -> Shape:
@@ -71,8 +74,8 @@ def _(y: Values, x: Values, *, p: float, **_: Any) -> Backward:
     return lambda dy: where(x, multiply(dy, signed(power(divide(signed(x), y), exponent=p - 1))), 0)
 
 
-def extreme_shape(x: Shape, *, axis: int | None, keepdims: bool) -> Shape:
-    if (math.prod(x) if axis is None else x[one_axis(axis, len(x))]) == 0:
+def extreme_shape(x: Shape, *, axis: Integers | None, keepdims: bool) -> Shape:
+    if any(x[each] == 0 for each in distinct_axes(axis, len(x))):
         raise ValueError(f"x has shape {x}, expected at least one element to choose from")
     return reduced_shape(x, axis=axis, keepdims=keepdims)
 
@@ -86,29 +89,41 @@ def found_by(x: Array, *, find: Callable[..., Any], axis: int) -> Array:
     return positions
 
 
-def along_one_axis(x: Values, axis: int | None) -> tuple[Values, int]:
-    return (in_shape(x, (x.size,)), 0) if axis is None else (x, axis % x.ndim)
+def along_one_axis(x: Values, axis: Integers | None) -> tuple[Values, int]:
+    """Merge the axes into a last one, unless there is only one."""
+    axes = sorted(distinct_axes(axis, x.ndim))
+    if len(axes) == 1:
+        return x, axes[0]
+    others = [each for each in range(x.ndim) if each not in axes]
+    shape = (*(x.shape[each] for each in others), math.prod(x.shape[each] for each in axes))
+    return in_shape(transpose(x, axes=others + axes) if others else x, shape), len(others)
 
 
-def extreme(find: Callable[..., Any], x: Values, axis: int | None, keepdims: bool) -> Values:
+def extreme(find: Callable[..., Any], x: Values, axis: Integers | None, keepdims: bool) -> Values:
     shape = reduced_shape(x.shape, axis=axis, keepdims=keepdims)
     x, axis = along_one_axis(x, axis)
     return picked(x, found_by(x, find=find, axis=axis), axis, shape)
 
 
 @composite(shape=extreme_shape)
-def min(x: Values, *, axis: int | None = None, keepdims: bool = False) -> Values:
-    """The least element along an axis, or of all. On a tie, the first takes the whole gradient."""
+def min(x: Values, *, axis: Integers | None = None, keepdims: bool = False) -> Values:
+    """The least element over the given axes, or of all. On a tie, the first takes the gradient."""
     return extreme(np.argmin, x, axis, keepdims)
 
 
 @composite(shape=extreme_shape)
-def max(x: Values, *, axis: int | None = None, keepdims: bool = False) -> Values:
-    """The greatest element along an axis, or of all. On a tie, the first takes the gradient."""
+def max(x: Values, *, axis: Integers | None = None, keepdims: bool = False) -> Values:
+    """The greatest element over the given axes, or of all. On a tie, the first has the gradient."""
     return extreme(np.argmax, x, axis, keepdims)
 
 
-@op(shape=extreme_shape)
+def argmax_shape(x: Shape, *, axis: int | None, keepdims: bool) -> Shape:
+    return extreme_shape(
+        x, axis=axis if axis is None else one_axis(axis, len(x)), keepdims=keepdims
+    )
+
+
+@op(shape=argmax_shape)
 def argmax(x: Array, *, axis: int | None = None, keepdims: bool = False) -> Array:
     """The position of the first greatest element, in the dtype of `x`; flat if there is no axis.
 
@@ -121,3 +136,30 @@ def argmax(x: Array, *, axis: int | None = None, keepdims: bool = False) -> Arra
     if (inexact := mask(np.not_equal, y, found)).any():
         raise ValueError(f"argmax: {x.dtype} cannot hold the position {found[inexact][0]}")
     return y
+
+
+@inner(native=True)
+def running_sums(x: Array, *, axis: int) -> Array:
+    if suit_routines(x):
+        return fill(x.shape, x, private_RunningSum_updateOutput, axis)
+    return np.cumsum(x, axis, INDEX if x.dtype == bool else x.dtype)
+
+
+@gradient_of(running_sums)
+def _(y: Values, x: Values, *, axis: int) -> Backward:
+    backwards = along(axis, slice(None, None, -1))
+    return lambda dy: part(running_sums(part(dy, key=backwards), axis=axis), key=backwards)
+
+
+def cumsum_shape(x: Shape, *, axis: int | None) -> Shape:
+    if axis is None:
+        return (math.prod(x),)
+    one_axis(axis, len(x))
+    return x
+
+
+@composite(shape=cumsum_shape)
+def cumsum(x: Values, *, axis: int | None = None) -> Values:
+    """The running sums along an axis, or of all elements as a vector. Booleans give int64."""
+    x, axis = along_one_axis(x, axis)
+    return running_sums(x, axis=axis)

@@ -1,10 +1,13 @@
 """Upsampling of sequences, images and volumes."""
 
+from typing import Any
+
 from thnn import backend
 from thnn._typing import Shape
+from thnn.backend._inner import private_Resize_updateGradInput, private_Resize_updateOutput
 from thnn.ops._copying import real
 from thnn.ops._op import Op, composite
-from thnn.ops._routine import linear_map
+from thnn.ops._routine import adjoint_pair, linear_map
 from thnn.ops._rules import Integers, Values
 from thnn.ops._settings import per_axis, require_counts, spatial_rank
 
@@ -23,6 +26,7 @@ LINEAR = [
     interpolation("SpatialUpSamplingBilinear"),
     interpolation("VolumetricUpSamplingTrilinear"),
 ]
+CENTRED = adjoint_pair("Resize", private_Resize_updateOutput, private_Resize_updateGradInput)
 
 
 def upsample_nearest_shape(x: Shape, *, scale: int) -> Shape:
@@ -38,15 +42,19 @@ def upsample_nearest(x: Values, *, scale: int) -> Values:
     return NEAREST[x.ndim - 3](real(x), shape=shape, settings=(scale,))
 
 
-def resized_shape(x: Shape, *, size: Integers) -> Shape:
+def resized_shape(x: Shape, *, size: Integers, **_: Any) -> Shape:
     return (*x[:2], *per_axis("size", size, spatial_rank("x", x), 1))
 
 
 @composite(shape=resized_shape)
-def upsample_linear(x: Values, *, size: Integers) -> Values:
+def upsample_linear(x: Values, *, size: Integers, align_corners: bool = True) -> Values:
     """Interpolate `(N, C, *sizes)` linearly to `(N, C, *size)`, over 1 to 3 axes.
 
-    The first and last elements of an axis stay its first and last. `size` may be the smaller.
+    With `align_corners`, the first and last elements of an axis stay its first and last. Without,
+    elements are the centres of pixels, and the outer edges of those stay: the half-pixel rule.
+    `size` may be the smaller.
     """
     shape = resized_shape(x.shape, size=size)
+    if not align_corners:
+        return CENTRED(real(x), shape=shape, settings=(shape[2:],))
     return LINEAR[x.ndim - 3](real(x), shape=shape, settings=shape[2:])

@@ -58,8 +58,10 @@ def linear_map(name: str, backward: Routine | None = None) -> Op:
     `backward(x, dy, dx, *settings)` is needed if the module's own routine takes other arguments.
     """
     forward = getattr(backend, f"{name}_updateOutput")
-    pull_back = backward or getattr(backend, f"{name}_updateGradInput")
+    return adjoint_pair(name, forward, backward or getattr(backend, f"{name}_updateGradInput"))
 
+
+def adjoint_pair(name: str, forward: Routine, pull_back: Routine) -> Op:
     def there(x: Array, *, shape: Shape, settings: tuple[Any, ...]) -> Array:
         return fill(shape, x, forward, *settings)
 

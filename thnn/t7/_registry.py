@@ -12,7 +12,12 @@ Class = TypeVar("Class", bound=type[Component])
 Condition = Callable[[Mapping[str, Any]], object]
 Preparation = Callable[[Fields], object]
 
-IN_NNGRAPH = frozenset({"JustElement", "JustTable"})
+# The classes that Torch7's nn does not have. Some projects gave such names to classes of their own.
+OWN = """
+    Attention Cos Erf GELU GroupNorm HardSigmoid HardSwish LayerNorm RMSNorm Rsqrt SiLU Sin
+    SpatialResizeBilinear
+"""
+PACKAGES = dict.fromkeys(OWN.split(), "thnn") | {"JustElement": "nngraph", "JustTable": "nngraph"}
 
 
 @dataclass(frozen=True)
@@ -114,7 +119,7 @@ def having(*names: str) -> Condition:
 def register_core(name: str, cls: type[Component]) -> None:
     # Projects had a Maxout or a LayerNormalization of their own before nn built one from others.
     is_composite = issubclass(cls, nn.Sequential) and cls is not nn.Sequential
-    package = "nngraph" if name in IN_NNGRAPH else "nn"
+    package = PACKAGES.get(name, "nn")
     register(f"{package}.{name}", cls, when=having("modules") if is_composite else None)
 
 

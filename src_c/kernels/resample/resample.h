@@ -8,7 +8,8 @@ typedef enum {
     RESAMPLE_REFLECT,
     RESAMPLE_REPLICATE,
     RESAMPLE_NEAREST,
-    RESAMPLE_LINEAR,
+    RESAMPLE_LINEAR,  /* corner on corner */
+    RESAMPLE_CENTRED, /* linear too, but edge on edge */
 } resample_rule;
 
 typedef struct {

@@ -21,6 +21,11 @@ static thnn_status read_activation(call *c, ramp *r, thnn_in activation)
         hard_shrink_formula_builds,
         elu_formula_builds,
         soft_plus_formula_builds,
+        silu_formula_builds,
+        hard_swish_formula_builds,
+        hard_sigmoid_formula_builds,
+        gelu_formula_builds,
+        tanh_gelu_formula_builds,
     };
     *r = (ramp){.present = false};
     READS(activation, OPTIONAL);

@@ -6,6 +6,7 @@ from thnn.nn._layers._arithmetic import *
 from thnn.nn._layers._border import *
 from thnn.nn._layers._convolution import *
 from thnn.nn._layers._convolution_map import *
+from thnn.nn._layers._derived import *
 from thnn.nn._layers._dropout import *
 from thnn.nn._layers._filter import *
 from thnn.nn._layers._full_convolution import *

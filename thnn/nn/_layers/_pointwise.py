@@ -9,12 +9,20 @@ from thnn.nn._core._component import NOTHING, default
 from thnn.nn._core._stage import Routines, Stage, fields
 
 __all__ = [
+    "GELU",
     "Abs",
+    "Cos",
+    "Erf",
     "GatedLinearUnit",
     "HardShrink",
+    "HardSigmoid",
+    "HardSwish",
     "LogSigmoid",
     "PReLU",
+    "Rsqrt",
+    "SiLU",
     "Sigmoid",
+    "Sin",
     "SoftPlus",
     "SoftShrink",
     "Sqrt",
@@ -59,7 +67,7 @@ class Squashing(Stage):
     """A function whose slope follows from its output alone."""
 
     def _backward(self, input: Array, gradOutput: Array, gradInput: Any) -> None:
-        self._routines.backward(gradOutput, gradInput, self.output)
+        self._routines.backward(gradOutput, gradInput, self.output, *self._settings)
 
 
 class Tanh(Squashing):
@@ -174,3 +182,79 @@ class PReLU(Stage):
         self._routines.accumulate(
             input, gradOutput, None, self.weight, self.gradWeight, default(scale, 1)
         )
+
+
+# Torch7 does not have the rest.
+
+
+class GELU(Stage):
+    """`input * (1 + erf(input / sqrt(2))) / 2`, or the form with tanh if `approximate`."""
+
+    _routines = Routines("GELU")
+    _op = ops.gelu
+    approximate = False
+
+    def __init__(self, approximate: bool | None = False) -> None:
+        super().__init__()
+        self.approximate = default(approximate, False)
+
+    @property
+    def _settings(self) -> tuple[Any, ...]:
+        return (self.approximate,)
+
+
+class SiLU(Stage):
+    """`input * sigmoid(input)`."""
+
+    _routines = Routines("SiLU")
+    _op = ops.silu
+
+
+class HardSigmoid(Squashing):
+    """`alpha * input + beta`, clipped to 0 and 1."""
+
+    _routines = Routines("HardSigmoid")
+    _op = ops.hard_sigmoid
+    _settings = fields("alpha beta")
+    alpha: float = 1 / 6
+    beta: float = 0.5
+
+    def __init__(self, alpha: float | None = 1 / 6, beta: float | None = 0.5) -> None:
+        super().__init__()
+        self.alpha = self._real("alpha", default(alpha, 1 / 6))
+        self.beta = self._real("beta", default(beta, 0.5))
+
+
+class HardSwish(Stage):
+    """`input * clip(input / 6 + 1 / 2, 0, 1)`."""
+
+    _routines = Routines("HardSwish")
+    _op = ops.hard_swish
+
+
+class Erf(Stage):
+    """The error function of each element."""
+
+    _routines = Routines("Erf")
+    _op = ops.erf
+
+
+class Sin(Stage):
+    """The sine of each element."""
+
+    _routines = Routines("Sin")
+    _op = ops.sin
+
+
+class Cos(Stage):
+    """The cosine of each element."""
+
+    _routines = Routines("Cos")
+    _op = ops.cos
+
+
+class Rsqrt(Squashing):
+    """`1 / sqrt(input)`."""
+
+    _routines = Routines("Rsqrt")
+    _op = ops.rsqrt

@@ -11,6 +11,7 @@ from thnn.nn import _layers
 from thnn.nn._compile._registry import lowers
 from thnn.nn._core._module import Module
 from thnn.nn._core._stage import Stage
+from thnn.nn._layers._derived import Derived
 from thnn.nn._layers._softmax import OverClasses
 
 FORMULAS: dict[type[Module], Callable[[Any, Traced], Any]] = {
@@ -34,6 +35,14 @@ for cls, formula in FORMULAS.items():
 @lowers(*(cls for cls in vars(_layers).values() if hasattr(cls, "_op")))
 def own_op(m: Stage, x: Traced) -> Any:
     return m._op(x, **dict(zip(m._op._attributes, m._settings, strict=False)))
+
+
+DERIVED = [cls for cls in vars(_layers).values() if hasattr(cls, "_learned")]
+
+
+@lowers(*DERIVED)
+def own_ops(m: Derived, x: Any) -> Any:
+    return m._compute(x, *m._learned)
 
 
 @lowers(_layers.Threshold, _layers.ReLU)

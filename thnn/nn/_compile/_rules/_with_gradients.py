@@ -31,7 +31,7 @@ LAYERS = """
 CONTAINERS = "Sequential ConcatTable ParallelTable Concat Parallel DepthConcat gModule Bottle"
 
 trains(*(getattr(_layers, name) for name in LAYERS.split()))
-trains(*(cls for cls in vars(_layers).values() if hasattr(cls, "_op")))
+trains(*(cls for cls in vars(_layers).values() if hasattr(cls, "_op")), *_pointwise.DERIVED)
 trains(*(getattr(_containers, name) for name in CONTAINERS.split()), Compiled)
 trains(_layers.PReLU, by=lambda m, x: ops.prelu(x, m.weight))
 
