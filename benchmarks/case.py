@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 Shape = tuple[int, ...]
+Feed = dict[str, np.ndarray]
 Convert = Callable[[np.ndarray], Any]
 """Copies an array into a peer's own tensor, in the layout that the peer is to use."""
 
@@ -86,8 +87,8 @@ class Case:
     def numpy(self, step: str) -> Call:
         raise NotImplementedError
 
-    def export(self, path: Path) -> np.ndarray:
-        """Write an ONNX file for the peers that run those, and return its input."""
+    def onnx(self, folder: Path) -> tuple[Path, Feed]:
+        """Return a file for the peers that run those, which may be put in `folder`, and inputs."""
         raise NotImplementedError
 
 

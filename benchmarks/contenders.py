@@ -23,6 +23,7 @@ from benchmarks.case import (
     TORCH,
     Call,
     Case,
+    Feed,
 )
 
 # Threads that resume together could otherwise wake on one core. NumPy alone would get huge pages.
@@ -129,14 +130,13 @@ class Runtime:
     # The OpenMP that thnn's exporter loads would bind this process to one core.
     environment: ClassVar = Torch.environment | {"OMP_PROC_BIND": "false"}
 
-    def load(self, path: Path, x: np.ndarray, threads: int) -> Callable[[np.ndarray], Any]:
+    def load(self, path: Path, feed: Feed, threads: int) -> Callable[[Feed], Any]:
         raise NotImplementedError
 
     def prepare(self, case: Case, step: str, threads: int) -> Call:
         with tempfile.TemporaryDirectory() as folder:
-            path = Path(folder, "model.onnx")
-            x = case.export(path)
-            return Call(self.load(path, x, threads), x)
+            path, feed = case.onnx(Path(folder))
+            return Call(self.load(path, feed, threads), feed)
 
     def run_cold(self, call: Call) -> list[Any]:
         return call.all_results()
@@ -153,15 +153,21 @@ class OnnxRuntime(Runtime):
     def describe(self) -> str:
         return f"ONNX Runtime {self.library.__version__}"
 
-    def load(self, path: Path, x: np.ndarray, threads: int) -> Callable[[np.ndarray], Any]:
+    def load(self, path: Path, feed: Feed, threads: int) -> Callable[[Feed], Any]:
         options = self.library.SessionOptions()
         options.intra_op_num_threads = threads
-        options.add_free_dimension_override_by_name("batch", len(x))
+        for port in (
+            importlib.import_module("onnx").load(path, load_external_data=False).graph.input
+        ):
+            shape = feed[port.name].shape if port.name in feed else ()
+            for axis, length in zip(port.type.tensor_type.shape.dim, shape, strict=False):
+                if axis.dim_param:
+                    options.add_free_dimension_override_by_name(axis.dim_param, length)
         if others := [self.cores[i % len(self.cores)] for i in range(1, threads)]:
             places = ";".join(str(core + 1) for core in others)
             options.add_session_config_entry("session.intra_op_thread_affinities", places)
         session = self.library.InferenceSession(path, options, ["CPUExecutionProvider"])
-        return lambda x: session.run(None, {"input": x})[0]
+        return lambda feed: session.run(None, feed)[0]
 
 
 class OpenVino(Runtime):
@@ -173,10 +179,10 @@ class OpenVino(Runtime):
     def describe(self) -> str:
         return f"OpenVINO {self.library.__version__.partition('-')[0]}"
 
-    def load(self, path: Path, x: np.ndarray, threads: int) -> Callable[[np.ndarray], Any]:
+    def load(self, path: Path, feed: Feed, threads: int) -> Callable[[Feed], Any]:
         core = self.library.Core()
         model = core.read_model(path)
-        model.reshape(list(x.shape))
+        model.reshape({name: list(x.shape) for name, x in feed.items()})
         settings = {
             "PERFORMANCE_HINT": "LATENCY",
             "INFERENCE_PRECISION_HINT": "f32",
@@ -184,7 +190,7 @@ class OpenVino(Runtime):
             "ENABLE_CPU_PINNING": True,
         }
         request = core.compile_model(model, "CPU", settings).create_infer_request()
-        return lambda x: request.infer(x, share_inputs=True, share_outputs=True)[0]
+        return lambda feed: request.infer(feed, share_inputs=True, share_outputs=True)[0]
 
 
 CONTENDERS = {

@@ -1,4 +1,4 @@
-"""Eight kinds of network at their usual sizes, with random weights."""
+"""Ten kinds of network at their usual sizes, with random weights."""
 
 import math
 from collections.abc import Callable
@@ -154,6 +154,44 @@ def perceptron() -> Any:
     return chain(*hidden, nn.Linear(1024, 10), nn.LogSoftMax())
 
 
+def feedforward(width: int) -> Any:
+    return nn.Bottle(chain(nn.Linear(width, 4 * width), nn.GELU(), nn.Linear(4 * width, width)))
+
+
+def convnext() -> Any:
+    """The tiny one."""
+
+    def on_pixels(*modules: nn.Module) -> Any:
+        return chain(nn.Transpose([1, 2], [2, 3]), *modules, nn.Transpose([2, 3], [1, 2]))
+
+    model = chain(conv(3, 96, 4, 4, 0), on_pixels(nn.LayerNorm(96)))
+    for width, depth in (96, 3), (192, 3), (384, 9), (768, 3):
+        if width > 96:
+            model.add(on_pixels(nn.LayerNorm(width // 2))).add(conv(width // 2, width, 2, 2, 0))
+        for _ in range(depth):
+            body = chain(nn.SpatialDepthWiseConvolution(width, 1, 7, 7, 1, 1, 3, 3))
+            body.add(on_pixels(nn.LayerNorm(width), feedforward(width), nn.CMul(1, 1, 1, width)))
+            model.add(summed(body, nn.Identity()))
+    return model.add(classifier(768).insert(nn.LayerNorm(768), 2))
+
+
+def transformer(width: int = 384, heads: int = 12) -> Any:
+    """The six blocks of MiniLM, on tokens that are embedded already."""
+
+    def projection() -> Any:
+        split = chain(nn.Linear(width, width), nn.View(-1, heads, width // heads))
+        return chain(nn.Bottle(split, 2, 3), nn.Transpose([1, 2]))
+
+    model = chain()
+    for _ in range(6):
+        attention = chain(holding(nn.ConcatTable(), *(projection() for _ in "qkv")), nn.Attention())
+        attention.add(nn.Transpose([1, 2]))
+        attention.add(nn.Bottle(chain(nn.Reshape(width, True), nn.Linear(width, width)), 3, 2))
+        for body in attention, feedforward(width):
+            model.add(summed(body, nn.Identity())).add(nn.LayerNorm(width))
+    return model
+
+
 class Network(NamedTuple):
     layers: Callable[[], Any]
     sample: Shape
@@ -164,12 +202,12 @@ class Network(NamedTuple):
         model, random = self.layers().float(), np.random.default_rng(0)
         for module in model.listModules():
             weight = getattr(module, "weight", None)
-            if weight is not None and weight.ndim > 1:
+            if weight is not None and weight.ndim > 1 and module.bias is not None:
                 deviation = math.sqrt(len(module.bias.ravel()) / weight.size)
                 weight[...] = deviation * random.standard_normal(weight.shape, np.float32)
             elif weight is not None:
                 weight[...] = random.uniform(0.8, 1.2, weight.shape)
-            if weight is not None:
+            if getattr(module, "bias", None) is not None:
                 module.bias[...] = random.normal(0, 0.1, module.bias.shape)
         model.evaluate()
         return model
@@ -184,4 +222,6 @@ NETWORKS = {
     "U-Net": Network(unet, (3, 256, 256), (3, 256, 256)),
     "LSTM": Network(lstm, (50, 128), (50, 512)),
     "Perceptron": Network(perceptron, (784,), (10,)),
+    "ConvNeXt": Network(convnext, (3, 224, 224)),
+    "Transformer": Network(transformer, (128, 384), (128, 384)),
 }

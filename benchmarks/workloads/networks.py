@@ -16,6 +16,7 @@ from benchmarks.case import (
     Call,
     Case,
     Convert,
+    Feed,
     normal,
 )
 
@@ -29,6 +30,8 @@ FLOPS_OF_A_SAMPLE = {
     "U-Net": 12_096_372_736,
     "LSTM": 340_787_200,
     "Perceptron": 3_723_264,
+    "ConvNeXt": 8_911_062_528,
+    "Transformer": 2_868_903_936,
 }
 
 
@@ -57,12 +60,44 @@ class Frozen(Case):
         model, x = self.model_and_input()
         return Call(thnn.nn.freeze(model, x), x)
 
-    def export(self, path: Path) -> np.ndarray:
+    def onnx(self, folder: Path) -> tuple[Path, Feed]:
         import thnn
 
         model, x = self.model_and_input()
-        thnn.onnx.export(model, x, path)
-        return x
+        thnn.onnx.export(model, x, folder / "model.onnx")
+        return folder / "model.onnx", {"input": x}
+
+
+@dataclass(frozen=True)
+class File(Case):
+    path: str
+    shape: str
+
+    contenders = (THNN, ONNX_RUNTIME)
+
+    @property
+    def name(self) -> str:
+        return f"{Path(self.path).name} {self.shape}"
+
+    def onnx(self, folder: Path) -> tuple[Path, Feed]:
+        import onnx
+
+        graph, shape = (
+            onnx.load(self.path, load_external_data=False).graph,
+            tuple(map(int, self.shape.split(","))),
+        )
+        weights, feed = {each.name for each in graph.initializer}, {}
+        for port in (port for port in graph.input if port.name not in weights):
+            dtype = onnx.helper.tensor_dtype_to_np_dtype(port.type.tensor_type.elem_type)
+            feed[port.name] = (
+                normal(shape, 0, dtype.name) if dtype.kind == "f" else np.ones(shape, dtype)
+            )
+        return Path(self.path), feed
+
+    def thnn(self, step: str, thnn: Any) -> Call:
+        model = thnn.onnx.load(self.path)
+        call = Call(model, *self.onnx(Path())[1].values())
+        return call.keeping([0])
 
 
 @dataclass(frozen=True)
@@ -141,6 +176,7 @@ class Trained(Case):
 
 BATCHES = dict.fromkeys(FLOPS_OF_A_SAMPLE, 8) | {"Perceptron": 48}
 TRAINING_BATCHES = BATCHES | {"Style transfer": 2, "U-Net": 2, "LSTM": 16}
+del TRAINING_BATCHES["ConvNeXt"], TRAINING_BATCHES["Transformer"]  # not in torch_models.py
 
 CASES: list[Case] = [Frozen(kind, batch) for kind in BATCHES for batch in (1, BATCHES[kind])]
 TRAINED: list[Case] = [Trained(*pair) for pair in TRAINING_BATCHES.items()]

@@ -152,7 +152,11 @@ FORMULA(gelu, 1, 0, COSTLY);
 FORMULA(gelu_grad, 2, 0, COSTLY);
 
 /* These two are x * sigmoid(u). Their slope takes x * du/dx, which must stay finite. */
-static inline vec self_gated(vec x, vec u) { return finite_below(x) / (1 + vexp(-u)); }
+static inline vec self_gated(vec x, vec u)
+{
+    const vec within = vmin(vsplat(EXP_HIGHEST), vmax(vsplat(EXPM1_LOWEST), -u));
+    return finite_below(x) / (1 + exp_near(within));
+}
 static inline vec self_gated_grad(vec u, vec stretch, vec dy)
 {
     const vec s = vsigmoid(u);

@@ -79,7 +79,7 @@ INLINE vec power_of_two(vec n)
     return (vec)((vbits)(n + (ROUNDER + BY_DTYPE(127, 1023))) << MANTISSA_BITS);
 }
 
-/* exp where the result is a normal number, and garbage elsewhere. */
+/* exp where the result is a normal number, but infinite from a little early up to EXP_HIGHEST. */
 INLINE vec exp_near(vec x)
 {
     vec n;

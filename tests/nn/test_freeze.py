@@ -14,7 +14,7 @@ from tests.torch7 import assert_same, dumps
 from thnn import _memory, nn, ops
 from thnn._tree import mapped
 from thnn.graph._inner import Planner
-from thnn.nn._compile import _freeze
+from thnn.nn._compile import _sources
 from thnn.nn._inner import Irregular
 
 
@@ -73,7 +73,7 @@ def test_later_changes_to_the_model_have_no_effect(net):
 def test_new_shapes_are_planned_and_the_latest_are_kept(net, monkeypatch):
     planned, plan = [], Planner.plan
     monkeypatch.setattr(Planner, "plan", lambda self, g: planned.append(g) or plan(self, g))
-    monkeypatch.setattr(_freeze, "KEPT_PLANS", 8)
+    monkeypatch.setattr(_sources.Source, "kept_plans", 8)
     frozen = nn.freeze(net, signed(0, 1, 2, 4, 4))
     for size in [1, *range(2, 9), 1, 9, 1, 2, 0]:
         assert_faithful(net, signed(size, size, 2, 4, 4), frozen)

@@ -1,10 +1,12 @@
-"""Running exported files in ONNX Runtime."""
+"""Running files in ONNX Runtime and in thnn, and making small ones."""
 
 import numpy as np
 import onnx
 import onnxruntime
+from onnx import helper, numpy_helper
 
 from thnn.graph._form import Graph, Step, Value
+from thnn.onnx import backend
 
 onnxruntime.set_default_logger_severity(3)
 
@@ -26,12 +28,16 @@ class Exported:
         self.session = onnxruntime.InferenceSession(data, options, ["CPUExecutionProvider"])
         self.inputs = {port.name: port.shape for port in self.session.get_inputs()}
         self.outputs = {port.name: port.shape for port in self.session.get_outputs()}
+        self.loaded = backend.prepare(self.model)
         self.kinds = [node.op_type for node in self.model.graph.node]
 
-    def __call__(self, input):
+    def feed(self, input):
         arrays = map(np.asarray, leaves(input))
         fed = [x.astype(np.float32 if x.dtype.kind == "f" else np.int64) for x in arrays]
-        return self.session.run(None, dict(zip(self.inputs, fed, strict=True)))
+        return dict(zip(self.inputs, fed, strict=True))
+
+    def __call__(self, input):
+        return self.session.run(None, self.feed(input))
 
     def other_batches(self, input):
         """Yield the input's arrays with other numbers of samples, if the file takes them."""
@@ -40,9 +46,14 @@ class Exported:
             yield [x[np.arange(size) % len(x)] if "batch" in shape else x for x, shape in pairs]
 
     def assert_gives(self, input, expected):
+        """Both ONNX Runtime and thnn must."""
+        self.assert_like(self(input), expected)
+        self.assert_like(self.loaded.run(self.feed(input)), expected)
+
+    def assert_like(self, results, expected):
         """Compare to 1e-4 of each output's largest finite value, and integers exactly."""
         arrays = map(np.asarray, leaves(expected))
-        for got, array, shape in zip(self(input), arrays, self.outputs.values(), strict=True):
+        for got, array, shape in zip(results, arrays, self.outputs.values(), strict=True):
             if shape[:1] == ["batch"] and len(got) == 1:  # the file keeps the axis of a lone sample
                 got, array = got.squeeze(), array.squeeze()
             floating = array.dtype.kind == "f"
@@ -73,3 +84,31 @@ class Recorder:
         self.graph.steps.append(Step(op.__name__, op, list(inputs), attributes, outputs))
         self.graph.outputs = outputs
         return outputs[0] if len(outputs) == 1 else outputs
+
+
+def port(name, x, shape=None):
+    kind = helper.np_dtype_to_tensor_dtype(x.dtype)
+    return helper.make_tensor_value_info(name, kind, x.shape if shape is None else shape)
+
+
+def model_of(nodes, inputs, outputs=("y",), constants=(), opset=21):
+    """`inputs` are ports, or like `constants` a dict of arrays."""
+    graph = helper.make_graph(
+        nodes,
+        "test",
+        [port(*each) for each in inputs.items()] if isinstance(inputs, dict) else inputs,
+        [helper.make_empty_tensor_value_info(name) for name in outputs],
+        [numpy_helper.from_array(np.asarray(x), name) for name, x in dict(constants).items()],
+    )
+    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", opset)], ir_version=10)
+
+
+def node(operator, inputs, outputs="y", **attributes):
+    return helper.make_node(operator, inputs.split(" "), outputs.split(" "), **attributes)
+
+
+def in_runtime(model, inputs):
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = 1, 4
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    return onnxruntime.InferenceSession(model.SerializeToString(), options).run(None, inputs)

@@ -13,7 +13,7 @@ from tests.t7.test_lowering import TOKENS, language_model
 from tests.torch7 import dumps
 from thnn import layers, nn, ops
 from thnn._tree import mapped
-from thnn.onnx import _proto
+from thnn.onnx._export import _proto
 
 
 @pytest.fixture

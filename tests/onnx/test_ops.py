@@ -10,10 +10,10 @@ from tests.onnx.runtime import Exported, Recorder
 from tests.ops import test_recorded as recorded
 from tests.support import signed
 from thnn import ops
-from thnn.onnx._batch import with_any_batch
-from thnn.onnx._proto import serialize
-from thnn.onnx._registry import TRANSLATIONS
-from thnn.onnx._translate import translate
+from thnn.onnx._export._batch import with_any_batch
+from thnn.onnx._export._proto import serialize
+from thnn.onnx._export._registry import TRANSLATIONS
+from thnn.onnx._export._translate import translate
 
 
 def graph_of(function, arrays):

@@ -1,7 +1,7 @@
 """Arrays and tables of arrays in `.npy`, `.npz` and `.safetensors` files."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +15,8 @@ SUFFIXES = (".npy", ".npz")
 POSITIONS = re.compile(r"[0-9]+(\.[0-9]+){0,31}")
 
 
-def read(path: Path) -> Any:
-    """Return an array, or a table of them."""
+def read(path: Path, names: Sequence[str] = ()) -> Any:
+    """Return an array, or a table of them, in the order of `names` if they have those."""
     with path.open("rb") as file:
         if not file.peek().startswith((b"\x93NUMPY", b"PK")):
             raise CommandError("it is not a file that numpy.save or numpy.savez wrote")
@@ -31,6 +31,10 @@ def read(path: Path) -> Any:
         if not isinstance(array, np.ndarray) or array.dtype.kind not in "biuf":
             kind = getattr(array, "dtype", "another kind of file")
             raise CommandError(f"it holds {kind}, expected real numbers")
+    if named.keys() == set(names):
+        return [named[name] for name in names]
+    if names[1:] and not all(POSITIONS.fullmatch(x.removeprefix("arr_") or "0") for x in named):
+        raise CommandError(f"it holds {list(named)}, expected {list(names)} or unnamed arrays")
     if all(map(POSITIONS.fullmatch, named)):
         return nested({tuple(map(int, name.split("."))): x for name, x in named.items()})
     arrays = list(named.values())

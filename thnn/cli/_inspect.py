@@ -1,4 +1,4 @@
-"""Show the tables, tensors and layers in a checkpoint."""
+"""Show the tables, tensors and layers in a checkpoint, or what an ONNX file holds."""
 
 import json
 import math
@@ -12,7 +12,7 @@ import numpy as np
 
 from thnn import nn, t7
 from thnn._tree import mapped_arrays
-from thnn.cli import _options
+from thnn.cli import _onnx, _options
 from thnn.cli._contents import DEEPEST, Contents, Entry, class_name
 from thnn.cli._errors import CommandError, printable
 from thnn.cli._model import blaming, prepare, shape_text, title, watch
@@ -26,13 +26,16 @@ Outputs = dict[int, list[Any]]  # by a module's id, a stand-in for what each of 
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    _options.add_checkpoint(parser, "the part to show")
+    _options.add_checkpoint(parser, "the part to show", onnx=True)
     _options.add_input_shape(parser, "add each layer's output shape for this input")
     parser.add_argument("--all", action="store_true", help="list every item of long tables")
     parser.add_argument("--json", action="store_true", help="print everything as JSON")
 
 
 def execute(arguments: Namespace) -> None:
+    if _onnx.is_onnx(arguments.file):
+        _onnx.inspect(arguments)
+        return
     contents = Contents(arguments.file)
     top = contents.find(arguments.select)
     outputs: Outputs = defaultdict(list)

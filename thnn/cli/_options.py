@@ -39,8 +39,9 @@ def example(shapes: list[InputShape], dtype: DTypeLike) -> Any:
     return arrays if len(arrays) > 1 else arrays[0]
 
 
-def add_checkpoint(parser: ArgumentParser, selection: str) -> None:
-    parser.add_argument("file", type=Path, metavar="FILE", help="a file that Torch7 saved")
+def add_checkpoint(parser: ArgumentParser, selection: str, onnx: bool = False) -> None:
+    kinds = "a file that Torch7 saved" + ", or a .onnx file" * onnx
+    parser.add_argument("file", type=Path, metavar="FILE", help=kinds)
     parser.add_argument(
         "--select", metavar="PATH", help=f"{selection}, by the path that `thnn inspect` prints"
     )

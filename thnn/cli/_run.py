@@ -1,4 +1,4 @@
-"""Run a checkpoint's model on arrays or images."""
+"""Run a checkpoint's model, or an ONNX file, on arrays or images."""
 
 import os
 import sys
@@ -8,8 +8,9 @@ from pathlib import Path
 from thnn.cli import _arrays, _images, _options
 from thnn.cli._errors import CommandError, complain
 from thnn.cli._images import is_image
+from thnn.cli._onnx import OnnxRunner, is_onnx
 from thnn.cli._progress import Progress
-from thnn.cli._runner import Runner
+from thnn.cli._runner import CheckpointRunner
 
 SUFFIXES = (*_arrays.SUFFIXES, *_images.FORMATS)
 
@@ -21,7 +22,7 @@ def seed(text: str) -> int:
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    _options.add_checkpoint(parser, "the model, if there are several")
+    _options.add_checkpoint(parser, "the model, if there are several", onnx=True)
     parser.add_argument(
         "inputs",
         type=Path,
@@ -77,7 +78,7 @@ def execute(arguments: Namespace) -> None:
     flexible = bool(folder) and not arguments.format
     check_targets(arguments, targets, [x.with_suffix(".npz") for x in targets if flexible])
     coding = _images.Coding.given(arguments, any(map(is_image, [*sources, *targets])))
-    runner = Runner(arguments, coding)
+    runner = (OnnxRunner if is_onnx(arguments.file) else CheckpointRunner)(arguments, coding)
 
     progress, failures = Progress(len(sources), sys.stderr), 0
     for source, target in zip(sources, targets, strict=True):

@@ -2,7 +2,7 @@
 
 import copy
 from argparse import Namespace
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -86,9 +86,37 @@ def unbatched(output: Array) -> Array:
 class Runner:
     """A model that is ready for any number of inputs, none of which affects another."""
 
+    names: Sequence[str] = ()  # of its inputs, if they have any
+
+    def __init__(self, arguments: Namespace, coding: Coding, planes: int) -> None:
+        self.batch, self.seed, self.coding = arguments.batch, arguments.seed, coding
+        coding.channels = coding.channels or ("gray" if planes == 1 else "rgb")
+
+    def compute(self, input: Any) -> Any:
+        raise NotImplementedError
+
+    def process(self, source: Path) -> Any:
+        batch = is_image(source) if self.batch is None else self.batch
+        try:
+            input = (
+                self.coding.read(source) if is_image(source) else _arrays.read(source, self.names)
+            )
+        except OSError as error:
+            raise CommandError(error.strerror) from error
+        thnn.manual_seed(self.seed)
+        output = self.compute(mapped_arrays(lambda x: x[np.newaxis], input) if batch else input)
+        return mapped_arrays(unbatched, output) if batch else output
+
+    def write(self, target: Path, output: Any) -> None:
+        if is_image(target):
+            self.coding.write(target, output)
+        else:
+            _arrays.write(target, output)
+
+
+class CheckpointRunner(Runner):
     def __init__(self, arguments: Namespace, coding: Coding) -> None:
         self.model, layer = locate(Contents(arguments.file), arguments.select, arguments.layer)
-        self.batch, self.seed, self.coding = arguments.batch, arguments.seed, coding
         self.dtype = prepare(self.model, arguments.dtype, arguments.train_mode)
         if layer:
             self.forward = until(self.model, layer)
@@ -96,32 +124,17 @@ class Runner:
             self.forward = self.model.value.forward
         else:
             self.forward = frozen(self.model, arguments)
-
         counts = (vars(module).get("nInputPlane") for module in self.model.modules())
-        planes = next((count for count in counts if isinstance(count, int)), 3)
-        coding.channels = coding.channels or ("gray" if planes == 1 else "rgb")
+        super().__init__(arguments, coding, next((n for n in counts if isinstance(n, int)), 3))
 
-    def process(self, source: Path) -> Any:
-        batch = is_image(source) if self.batch is None else self.batch
-        try:
-            input = self.coding.read(source) if is_image(source) else _arrays.read(source)
-        except OSError as error:
-            raise CommandError(error.strerror) from error
-        thnn.manual_seed(self.seed)
+    def compute(self, input: Any) -> Any:
         with blaming(self.model):
-            input = mapped_arrays(lambda x: self.cast(x[np.newaxis] if batch else x), input)
-            output = self.forward(input)
+            output = self.forward(mapped_arrays(self.cast, input))
         if isinstance(output, float):  # as from a criterion within the model
             output = np.array(output, self.dtype)
-        return mapped_arrays(unbatched, output) if batch else output
+        return output
 
     def cast(self, array: Array) -> Array:
         """Layers take indices in any type, so only those too large for it stay integers."""
         real = array.astype(self.dtype, order="C")
         return real if array.dtype.kind == "f" or np.array_equal(real, array) else array
-
-    def write(self, target: Path, output: Any) -> None:
-        if is_image(target):
-            self.coding.write(target, output)
-        else:
-            _arrays.write(target, output)

@@ -3,10 +3,13 @@
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from thnn._typing import Shape
 from thnn.graph import _kernels as kernels
 from thnn.graph._form import Step
 from thnn.layers._inner import table
+from thnn.ops._inner import attended
 
 # The taps of a piece on each axis, and the methods, as src_c/kernels/convolution numbers them.
 PIECES = [*((r, r) for r in range(2, 6)), *((1, r) for r in range(2, 6))]
@@ -66,6 +69,9 @@ def work_of(step: Step) -> tuple[str, int]:
         stages = filter(None, step.attributes["stages"])
         products = (s["weight"].size * math.prod(s["shape"]) // s["shape"][1] for s in stages)
         return "inverted residual", 2 * sum(products)
+    if step.op is attended:
+        keys, depth = np.shape(step.inputs[1])[-2:]  # type: ignore[arg-type]
+        return "attention", 2 * math.prod(result[:-1]) * keys * (depth + result[-1])
     if step.op is not kernels.layer:
         return step.op.__name__, 0
     settings, weight = step.settings, step.settings["weight"]

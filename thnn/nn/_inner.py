@@ -1,11 +1,13 @@
 """What other packages may use of nn: the bases of layers, their stored fields, and lowering."""
 
 from thnn.nn._compile._compiled import uncompiled
+from thnn.nn._compile._freeze import Frozen
 from thnn.nn._compile._nest import as_array
 from thnn.nn._compile._opaque import Irregular
 from thnn.nn._compile._registry import lowers, rule_of, trains
+from thnn.nn._compile._sources import Source
 from thnn.nn._compile._symbols import FixedSymbols, is_symbolic
-from thnn.nn._compile._walk import Scope, snapshot, trace
+from thnn.nn._compile._walk import Lowered, Scope, snapshot, trace
 from thnn.nn._containers._graph import Step
 from thnn.nn._core._component import (
     DTYPES,
@@ -36,12 +38,15 @@ __all__ = [
     "Convolution",
     "FixedSymbols",
     "Formula",
+    "Frozen",
     "Irregular",
+    "Lowered",
     "MaxPooling",
     "Overwriting",
     "PairFormula",
     "Plumbing",
     "Scope",
+    "Source",
     "SpatialBorder",
     "Stateless",
     "Step",

@@ -98,7 +98,7 @@ class Op:
     A symbol has no shape yet, so an op that may return a tuple also has a `count` rule. It gets
     every attribute, and returns the tuple's length, or None for a single array.
 
-    `onnx` is the operator that ONNX has for it, or a translation as in `thnn/onnx/_registry.py`.
+    `onnx` is the operator that ONNX has for it, or a translation as in `thnn/onnx/_export/`.
     Translations that take more than an expression stand in that package instead.
 
     On floats in any layout, the definition of a `native` op only takes views, gets memory from

@@ -4,7 +4,9 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 
-from thnn.graph._form import Graph, Step, Value
+import numpy as np
+
+from thnn.graph._form import Graph, Operand, Step, Value
 from thnn.ops._inner import Op
 
 
@@ -17,6 +19,17 @@ def readers_of(graph: Graph) -> dict[Value, list[Step | None]]:
     for value in *graph.outputs, *graph.kept:
         readers[value].append(None)
     return readers
+
+
+def makers_of(graph: Graph) -> dict[Value, Step]:
+    return {value: step for step in graph.steps for value in step.outputs}
+
+
+def scalar(x: Operand) -> float | None:
+    """Return a constant that is one number."""
+    if x is None or isinstance(x, Value) or np.size(x) != 1:
+        return None
+    return float(np.asarray(x).item())
 
 
 def extended(graph: Graph, op: Op, absorb: Callable[[Step, Step], Step | None]) -> Graph:

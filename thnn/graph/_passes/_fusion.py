@@ -9,7 +9,8 @@ from thnn.graph._kernels import Activation, layer
 from thnn.graph._passes._chains import extended
 from thnn.ops._inner import Op
 
-# Each op's settings as its formula takes them, in the order of src_c/routines/convolution/packed.c.
+# Each op's settings as its formula takes them, in the order of
+# src_c/routines/convolution/activation.h.
 FORMULAS: dict[Op, Callable[..., tuple[float, ...]]] = {
     **dict.fromkeys((ops.sigmoid, ops.tanh, ops.log_sigmoid, ops.abs, ops.square, ops.sqrt), tuple),
     ops.threshold: lambda threshold, value: (threshold, value),
@@ -17,6 +18,9 @@ FORMULAS: dict[Op, Callable[..., tuple[float, ...]]] = {
     ops.hard_shrink: lambda lambda_: (lambda_,),
     ops.elu: lambda alpha, scale: (alpha * scale, scale),
     ops.softplus: lambda beta, threshold: (beta, threshold, 1 / beta),
+    **dict.fromkeys((ops.silu, ops.hard_swish), tuple),
+    ops.hard_sigmoid: lambda alpha, beta: (alpha, beta),
+    ops.gelu: lambda approximate: (),  # the approximate one is the next
 }
 
 
@@ -43,7 +47,7 @@ def followed_by(activation: Activation, step: Step) -> Activation | None:
     if activation.formula:
         return None
     if step.op in FORMULAS:
-        number = 1 + list(FORMULAS).index(step.op)
+        number = 1 + list(FORMULAS).index(step.op) + bool(step.settings.get("approximate"))
         return activation._replace(formula=number, settings=FORMULAS[step.op](**step.settings))
     if step.op is ops.leaky_relu and activation == Activation():
         return Activation(step.settings["slope"])

@@ -9,6 +9,7 @@ import numpy as np
 from thnn import ops
 from thnn.graph._form import Graph, Step, Value
 from thnn.graph._kernels import layer, steps_in_time
+from thnn.graph._passes._chains import makers_of
 from thnn.ops._inner import Geometry, for_all_axes, recurrence
 
 POINTWISE = Geometry((1,), (0,), (1,))
@@ -83,8 +84,7 @@ RULES: dict[Any, Any] = {
 
 def without_paddings(graph: Graph) -> Graph:
     """Let a convolution supply the zeros around its input, whether or not they are even."""
-    makers = {value: step for step in graph.steps for value in step.outputs}
-    steps = []
+    makers, steps = makers_of(graph), []
     for step in graph.steps:
         if is_plain_convolution(step) and (pad := makers.get(next(step.reads()))):
             step = absorbing(step, pad)

@@ -8,18 +8,27 @@ from dataclasses import replace
 from thnn import ops
 from thnn.graph import _kernels as kernels
 from thnn.graph._form import Graph, Step, Value
-from thnn.ops._inner import convolved, maxima, means, reshaped, spread
+from thnn.ops._inner import (
+    attended,
+    convolved,
+    maxima,
+    means,
+    normalized,
+    permutation,
+    reshaped,
+    spread,
+)
 
 FEWEST_CHANNELS = 8  # fewer would leave most lanes of a vector idle
 LEADING = kernels.inverted_residual, convolved, spread, ops.lrn
-GAINING = kernels.plane_means, kernels.maxima, means, maxima, ops.transpose
-INDIFFERENT = kernels.layer, kernels.steps_in_time, ops.copy
+GAINING = kernels.plane_means, kernels.maxima, means, maxima
+INDIFFERENT = kernels.layer, kernels.steps_in_time, ops.copy, ops.transpose, attended, normalized
 
 
 def with_channels_last(graph: Graph) -> Graph:
     wanted: set[Value] = set()
     for step in reversed(graph.steps):
-        gains = leads(step) or step.op in GAINING
+        gains = leads(step) or step.op in GAINING or moves(step, 1, -1)
         if gains or (follows(step) and step.outputs[0] in wanted):
             wanted.update(step.reads())
 
@@ -28,7 +37,11 @@ def with_channels_last(graph: Graph) -> Graph:
         result = step.outputs[0]
         if len(result.shape) < 3 or result.shape[1] < FEWEST_CHANNELS:
             continue
-        if result in wanted if leads(step) else follows(step) and chosen.intersection(step.reads()):
+        if moves(step, -1, 1) and chosen.isdisjoint(step.reads()):
+            chosen.add(result)  # as a view, it cannot help it
+        elif (
+            result in wanted if leads(step) else follows(step) and chosen.intersection(step.reads())
+        ):
             chosen.update(y for y in step.outputs if y.shape == result.shape)
     return replace(graph, channels_last=chosen)
 
@@ -40,9 +53,17 @@ def laid_out_like(graph: Graph, forward: Graph) -> Graph:
     return replace(graph, channels_last={y for y in results if y.shape in shapes})
 
 
+def moves(step: Step, source: int, target: int) -> bool:
+    """Whether it is a transposition that takes one axis to that place."""
+    rank = len(step.outputs[0].shape)
+    if step.op is not ops.transpose or rank < 3:
+        return False
+    return permutation(step.settings["axes"], rank)[target] == source % rank
+
+
 def leads(step: Step) -> bool:
     """Whether it is fastest with channels last, and turns either layout into the other cheaply."""
-    if step.op is kernels.layer:
+    if step.op in (kernels.layer, normalized):
         return bool(step.settings["axis"] == 1)
     return step.op in LEADING
 

@@ -52,10 +52,14 @@ def mean(step: Step, axis: Any, keepdims: bool) -> Step | None:
     return becomes(step, kernels.plane_means, keepdims=keepdims) if over_planes else None
 
 
+def power(step: Step, exponent: float) -> Step | None:
+    return becomes(step, ops.square) if exponent == 2 else None
+
+
 def negative(step: Step) -> Step:
     return arithmetic(replace(step, op=ops.multiply, inputs=[*step.inputs, -1]))
 
 
 # Each takes a step and its settings, and returns the native step if there is one for those.
 RULES: dict[Op, Any] = dict.fromkeys(ARITHMETIC, arithmetic)
-RULES |= {ops.negative: negative, ops.concatenate: concatenate, ops.mean: mean}
+RULES |= {ops.negative: negative, ops.concatenate: concatenate, ops.mean: mean, ops.power: power}

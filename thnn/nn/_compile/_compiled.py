@@ -6,8 +6,8 @@ from typing import Any, Self
 from thnn._arrays import add_scaled
 from thnn._memory import recycled
 from thnn.graph._inner import Blocks
-from thnn.nn._compile._freeze import KEPT_PLANS
 from thnn.nn._compile._nest import signature
+from thnn.nn._compile._sources import KEPT_PLANS
 from thnn.nn._compile._trainer import Trainer
 from thnn.nn._core._component import NOTHING, default, describe, typename
 from thnn.nn._core._module import Module

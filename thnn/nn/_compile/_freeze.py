@@ -8,14 +8,11 @@ import numpy as np
 
 from thnn._lock import Lock
 from thnn.graph._inner import Planner, Profile
-from thnn.nn._compile._nest import signature
 from thnn.nn._compile._opaque import Irregular
 from thnn.nn._compile._sources import Source, source_of
 from thnn.nn._compile._ways import Interpreted, Planned, Way
 
 __all__ = ["freeze"]
-
-KEPT_PLANS = 32
 
 
 class Frozen:
@@ -26,7 +23,8 @@ class Frozen:
         self._lock = Lock()  # for running the model's own code, as planning does too
         self._planner = Planner()
         self._ways: dict[Hashable, Way] = {}
-        self._way(source.admitted(source.example))
+        if source.example is not None:
+            self._way(source.admitted(source.example))
 
     def __call__(self, input: Any = None, *more: Any, **named: Any) -> Any:
         """Return the output for `input`, in arrays that belong to the caller.
@@ -38,7 +36,7 @@ class Frozen:
         try:
             return self._way(input).run(input)
         except Irregular:
-            way = self._ways[signature(input)] = Interpreted(self._source.model, self._lock)
+            way = self._ways[self._source.key(input)] = Interpreted(self._source.model, self._lock)
             return way.run(input)
 
     forward = __call__
@@ -57,11 +55,11 @@ class Frozen:
             return Interpreted(self._source.model, self._lock).profile(input, runs)
 
     def _way(self, input: Any) -> Way:
-        key = signature(input)
+        key = self._source.key(input)
         if (way := self._ways.get(key)) is None:
             with self._lock():
                 way = self._ways[key] = self._ways.get(key) or self._planned(input)
-                if len(ways := self._ways.copy()) > KEPT_PLANS:
+                if len(ways := self._ways.copy()) > self._source.kept_plans:
                     del self._ways[min(ways, key=lambda each: ways[each].last_use)]
         way.last_use = time.monotonic_ns()
         return way

@@ -12,15 +12,19 @@ from thnn._tree import is_table, leaves, mapped
 from thnn._typing import Array
 from thnn.backend._inner import address
 from thnn.graph._inner import Recording, Traced, owner_of, recorded
-from thnn.nn._compile._nest import as_array, positions_in
+from thnn.nn._compile._nest import as_array, positions_in, signature
 from thnn.nn._compile._symbols import FixedSymbols, by_name, is_symbolic
 from thnn.nn._compile._walk import Lowered, snapshot, trace
 from thnn.nn._core._component import Component, typename
 from thnn.nn._core._module import Module
 
+KEPT_PLANS = 32
+
 
 class Source:
     """A model and an example that nobody else changes, and which would freeze to the same again."""
+
+    kept_plans = KEPT_PLANS
 
     def __init__(self, title: str, model: Any, example: Any) -> None:
         self.title, self.model = title, model
@@ -29,6 +33,10 @@ class Source:
     def admitted(self, input: Any) -> Any:
         """Return the input as a nest of arrays, whose leaves are the inputs of its graph."""
         return mapped(as_array, input)
+
+    def key(self, input: Any) -> Hashable:
+        """Return what is equal for the inputs that one plan serves."""
+        return signature(input)
 
     def lowered(self, input: Any) -> Lowered:
         return trace(self.model, input)

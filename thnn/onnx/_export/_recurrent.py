@@ -3,8 +3,8 @@
 import numpy as np
 
 from thnn._typing import Array
-from thnn.onnx._net import Net, Tensor, Term
-from thnn.onnx._registry import translates
+from thnn.onnx._export._net import Net, Tensor, Term
+from thnn.onnx._export._registry import translates
 from thnn.ops._inner import recurrence
 
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from thnn.graph._inner import Graph, Step, Value
-from thnn.onnx import (  # noqa: F401 (they fill the table)
+from thnn.onnx._export import (  # noqa: F401 (they fill the table)
     _activation,
     _arithmetic,
     _convolution,
@@ -22,8 +22,8 @@ from thnn.onnx import (  # noqa: F401 (they fill the table)
     _softmax,
     _unpooling,
 )
-from thnn.onnx._net import Net, Node, Port, Tensor, Term, stored
-from thnn.onnx._registry import TRANSLATIONS, Inexpressible
+from thnn.onnx._export._net import Net, Node, Port, Tensor, Term, stored
+from thnn.onnx._export._registry import TRANSLATIONS, Inexpressible
 
 
 def numbered(stem: str, count: int) -> list[str]:

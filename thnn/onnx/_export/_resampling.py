@@ -6,9 +6,9 @@ import numpy as np
 
 from thnn import ops
 from thnn._windows import Windows
-from thnn.onnx._net import Lengths, Net, Tensor, Term
-from thnn.onnx._pooling import reduced
-from thnn.onnx._registry import translates
+from thnn.onnx._export._net import Lengths, Net, Tensor, Term
+from thnn.onnx._export._pooling import reduced
+from thnn.onnx._export._registry import translates
 
 
 @translates(ops.upsample_nearest)

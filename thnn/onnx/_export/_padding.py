@@ -8,9 +8,9 @@ import numpy as np
 from thnn import ops
 from thnn._typing import Shape
 from thnn.graph._inner import Value
-from thnn.onnx._indexing import sliced
-from thnn.onnx._net import Lengths, Net, Tensor, Term
-from thnn.onnx._registry import translates
+from thnn.onnx._export._indexing import sliced
+from thnn.onnx._export._net import Lengths, Net, Tensor, Term
+from thnn.onnx._export._registry import translates
 from thnn.ops._inner import Integers, Widths, for_all_axes, integers
 
 

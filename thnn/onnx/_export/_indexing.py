@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from thnn import ops
-from thnn.onnx._arithmetic import truth
-from thnn.onnx._net import INTEGER, Lengths, Net, Tensor, Term
-from thnn.onnx._registry import translates
+from thnn.onnx._export._arithmetic import truth
+from thnn.onnx._export._net import INTEGER, Lengths, Net, Tensor, Term
+from thnn.onnx._export._registry import translates
 from thnn.ops._inner import condition_shape, is_basic, replace_axis
 
 BEFORE_THE_FIRST = np.iinfo(np.int64).min  # as the end of a Slice, where -1 would mean the last

@@ -4,8 +4,8 @@ import math
 from typing import Any
 
 from thnn import ops
-from thnn.onnx._net import FLOAT, Net, Tensor, Term
-from thnn.onnx._registry import Inexpressible, translated, translates
+from thnn.onnx._export._net import FLOAT, Net, Tensor, Term
+from thnn.onnx._export._registry import Inexpressible, translated, translates
 from thnn.ops._inner import GELU_CUBIC, GELU_GAIN, SOFTRELU_THRESHOLD
 
 ACTIVATIONS = {"sigmoid": "Sigmoid", "tanh": "Tanh", "softsign": "Softsign"}

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
 from thnn import ops
-from thnn.onnx._net import Net, Term
+from thnn.onnx._export._net import Net, Term
 from thnn.ops._inner import Op
 
 Function = TypeVar("Function", bound=Callable[..., Any])

@@ -1,9 +1,9 @@
 """Losses."""
 
 from thnn import ops
-from thnn.onnx._net import FLOAT, INTEGER, Net, Tensor, Term
-from thnn.onnx._registry import translated, translates
-from thnn.onnx._softmax import normalize
+from thnn.onnx._export._net import FLOAT, INTEGER, Net, Tensor, Term
+from thnn.onnx._export._registry import translated, translates
+from thnn.onnx._export._softmax import normalize
 
 
 def weigh(net: Net, weight: Term, values: Term) -> Term:

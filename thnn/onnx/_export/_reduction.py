@@ -4,8 +4,8 @@ import math
 from functools import partial
 
 from thnn import ops
-from thnn.onnx._net import Net, Tensor, Term
-from thnn.onnx._registry import translates
+from thnn.onnx._export._net import Net, Tensor, Term
+from thnn.onnx._export._registry import translates
 from thnn.ops._inner import Integers, distinct_axes, norm
 
 

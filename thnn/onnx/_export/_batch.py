@@ -11,8 +11,8 @@ import numpy as np
 
 from thnn._typing import Array, Shape
 from thnn.graph._inner import Graph
-from thnn.onnx._net import Constant, Lengths, Net, Node, Port, Term
-from thnn.onnx._translate import translate
+from thnn.onnx._export._net import Constant, Lengths, Net, Node, Port, Term
+from thnn.onnx._export._translate import translate
 
 BATCH = "batch"
 

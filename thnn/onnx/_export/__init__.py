@@ -4,8 +4,9 @@ import os
 from typing import Any
 
 from thnn._files import replacing
-from thnn.onnx._batch import with_any_batch
-from thnn.onnx._sources import source_of
+from thnn.onnx._export._batch import with_any_batch
+from thnn.onnx._export._sources import source_of
+from thnn.onnx._package import needing_onnx
 
 
 def export(model: Any, example: Any, path: str | os.PathLike[str]) -> None:
@@ -21,11 +22,8 @@ def export(model: Any, example: Any, path: str | os.PathLike[str]) -> None:
 
     A layer that cannot be exported is named in a ValueError.
     """
-    try:
-        from thnn.onnx._proto import serialize
-    except ModuleNotFoundError as error:
-        message = f"ONNX export needs the onnx package ({error}): pip install 'thnn[onnx]'"
-        raise ModuleNotFoundError(message, name=error.name) from None
+    with needing_onnx("export"):
+        from thnn.onnx._export._proto import serialize
     build, names, arrays = source_of(model, example)
     for name, array in zip(names, arrays, strict=True):
         if not array.size:

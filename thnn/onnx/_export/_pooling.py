@@ -11,10 +11,10 @@ import numpy as np
 
 from thnn import ops
 from thnn._windows import Windows
-from thnn.onnx._activation import scaled
-from thnn.onnx._net import FLOAT, Constant, Net, Tensor, Term
-from thnn.onnx._padding import slicez
-from thnn.onnx._registry import translates
+from thnn.onnx._export._activation import scaled
+from thnn.onnx._export._net import FLOAT, Constant, Net, Tensor, Term
+from thnn.onnx._export._padding import slicez
+from thnn.onnx._export._registry import translates
 from thnn.ops._inner import Integers, pooling_windows
 
 

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from thnn import ops
-from thnn.onnx._net import FLOAT, INTEGER, Lengths, Net, Tensor, Term
-from thnn.onnx._padding import extended
-from thnn.onnx._pooling import trailing_pad, window_attributes
-from thnn.onnx._registry import translates
+from thnn.onnx._export._net import FLOAT, INTEGER, Lengths, Net, Tensor, Term
+from thnn.onnx._export._padding import extended
+from thnn.onnx._export._pooling import trailing_pad, window_attributes
+from thnn.onnx._export._registry import translates
 from thnn.ops._inner import Integers, dilated_windows, window_settings
 
 

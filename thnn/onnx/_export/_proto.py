@@ -5,7 +5,7 @@ import onnx
 from onnx import helper, numpy_helper
 
 import thnn
-from thnn.onnx._net import TYPE_CODES, Constant, Lengths, Net, Node, Port
+from thnn.onnx._export._net import TYPE_CODES, Constant, Lengths, Net, Node, Port
 
 # Those of ONNX 1.8, the first whose Softmax works along one axis.
 OPSET, IR_VERSION = 13, 7

@@ -7,9 +7,9 @@ import numpy as np
 
 from thnn import ops
 from thnn._typing import Shape
-from thnn.onnx._arithmetic import truth
-from thnn.onnx._net import FLOAT, Net, Tensor, Term
-from thnn.onnx._registry import translates
+from thnn.onnx._export._arithmetic import truth
+from thnn.onnx._export._net import FLOAT, Net, Tensor, Term
+from thnn.onnx._export._registry import translates
 from thnn.ops._inner import replace_axis
 
 

@@ -9,9 +9,9 @@ import numpy as np
 
 from thnn import ops
 from thnn._typing import Shape
-from thnn.onnx._activation import scaled
-from thnn.onnx._net import Net, Tensor, Term
-from thnn.onnx._registry import translated, translates
+from thnn.onnx._export._activation import scaled
+from thnn.onnx._export._net import Net, Tensor, Term
+from thnn.onnx._export._registry import translated, translates
 from thnn.ops._inner import Integers, distinct_axes
 
 

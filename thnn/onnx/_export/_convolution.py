@@ -4,8 +4,8 @@ import math
 from typing import Any
 
 from thnn import ops
-from thnn.onnx._net import Net, Tensor, Term
-from thnn.onnx._registry import translates
+from thnn.onnx._export._net import Net, Tensor, Term
+from thnn.onnx._export._registry import translates
 from thnn.ops._inner import Geometry, Integers, overhang, per_axis
 
 

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from thnn import ops
-from thnn.onnx._net import Lengths, Net, Tensor, Term
-from thnn.onnx._registry import translates
+from thnn.onnx._export._net import Lengths, Net, Tensor, Term
+from thnn.onnx._export._registry import translates
 from thnn.ops._inner import permutation, section_lengths
 
 

@@ -10,8 +10,8 @@ from thnn._typing import Array
 from thnn.graph._inner import Graph
 from thnn.nn import Module
 from thnn.nn._inner import FixedSymbols, Irregular, as_array, is_symbolic, snapshot, trace, typename
-from thnn.onnx._batch import Builder
-from thnn.onnx._translate import numbered, places
+from thnn.onnx._export._batch import Builder
+from thnn.onnx._export._translate import numbered, places
 
 
 class Source(NamedTuple):
