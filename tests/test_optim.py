@@ -16,7 +16,10 @@ CASES = [case for case in RECORDED["cases"] if case["kind"] == "trajectory"]
 QUARTIC = {name: np.array(value) for name, value in RECORDED["problems"]["quartic"].items()}
 
 FISTA = [case for case in RECORDED["cases"] if case["kind"] == "fista"]
-STEPPERS = ["sgd", "nag", "asgd", "adam", "adamax", "adagrad", "adadelta", "rmsprop", "rprop"]
+STEPPERS = [
+    *("sgd", "nag", "asgd"),
+    *("adam", "adamw", "adamax", "adagrad", "adadelta", "rmsprop", "rprop"),
+]
 SEARCHES = {
     "cg": (optim.cg, {"maxEval": 500}),
     "lbfgs": (optim.lbfgs, {"maxIter": 200, "lineSearch": optim.lswolfe}),
@@ -109,6 +112,7 @@ def test_fista_follows_torch7(case):
         ("nag", {"evalCounter", "dfdx"}),
         ("asgd", {"t", "eta_t", "mu_t", "ax"}),
         ("adam", {"t", "m", "v"}),
+        ("adamw", {"t", "m", "v"}),
         ("adamax", {"t", "m", "u"}),
         ("adagrad", {"evalCounter", "paramVariance", "paramStd"}),
         ("adadelta", {"evalCounter", "paramVariance", "accDelta", "paramStd", "delta"}),
@@ -133,6 +137,36 @@ def test_a_gradient_may_be_flat(method):
     getattr(optim, method)(flat_bowl, x, {"momentum": 0.5})
     getattr(optim, method)(bowl, expected, {"momentum": 0.5})
     np.testing.assert_array_equal(x, expected)
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        {},
+        {"learningRate": 0.1, "weightDecay": 0},
+        {"learningRate": 0.1, "weightDecay": 0.3, "learningRateDecay": 0.5},
+        {"learningRate": 0.1, "beta1": 0.5, "beta2": 0.8, "epsilon": 0.2},
+    ],
+)
+def test_adamw_follows_its_definition(config, dtype):
+    def objective(x):
+        value, gradient = bowl(x)
+        gradient.flags.writeable = False
+        return value, gradient
+
+    beta1, beta2 = config.get("beta1", 0.9), config.get("beta2", 0.999)
+    x, state = signed(0, 3, 4).astype(dtype), {}
+    expected, mean, square = x.astype(np.float64), 0, 0
+    for t in range(1, 6):
+        rate = config.get("learningRate", 1e-3) / (1 + (t - 1) * config.get("learningRateDecay", 0))
+        gradient = bowl(expected)[1]
+        mean = beta1 * mean + (1 - beta1) * gradient
+        square = beta2 * square + (1 - beta2) * gradient**2
+        scale = np.sqrt(square / (1 - beta2**t)) + config.get("epsilon", 1e-8)
+        step = mean / (1 - beta1**t) / scale + config.get("weightDecay", 0.01) * expected
+        expected -= rate * step
+        optim.adamw(objective, x, config, state)
+    assert_close(x, expected)
 
 
 def test_adamax_resumes_from_luas_state():
@@ -192,6 +226,7 @@ def test_a_minimum_is_left_alone(method):
         ("de", {"popsize": 2}, "popsize is 2, expected a whole number from 3 up"),
         ("cmaes", {}, "needs sigma"),
         ("adam", {"beta1": 1}, "beta1 is 1"),
+        ("adamw", {"beta2": 1}, "adamw: beta2 is 1"),
         ("nag", {"momentum": 0}, "momentum is 0"),
         ("adam", {"v": np.ones(2)}, "v has shape"),
     ],

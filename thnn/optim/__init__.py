@@ -1,7 +1,7 @@
 """Torch7's optimisers, called as `method(opfunc, x, config, state)`, and its training records."""
 
 from thnn import _public
-from thnn.optim._adaptive import adadelta, adagrad, adam, adamax, rmsprop, rprop
+from thnn.optim._adaptive import adadelta, adagrad, adam, adamax, adamw, rmsprop, rprop
 from thnn.optim._checkgrad import checkgrad
 from thnn.optim._confusion import ConfusionMatrix
 from thnn.optim._conjugate import cg
@@ -20,6 +20,7 @@ __all__ = [
     "adagrad",
     "adam",
     "adamax",
+    "adamw",
     "asgd",
     "cg",
     "checkgrad",

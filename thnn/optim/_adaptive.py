@@ -1,6 +1,7 @@
 """Methods that give each parameter a step size of its own.
 
-All work in place, a block at a time, and add weight decay to the gradient that `opfunc` returned.
+All work in place, a block at a time. All but `adamw` add weight decay to the gradient that `opfunc`
+returned.
 """
 
 import math
@@ -19,11 +20,30 @@ def adam(
     `config` has `learningRate` (1e-3), `learningRateDecay` (0), `beta1` (0.9), `beta2` (0.999),
     `epsilon` (1e-8) and `weightDecay` (0). `state` keeps the count `t` and the moments `m`, `v`.
     """
-    call = Call("adam", x, config, state)
+    return adam_step(Call("adam", x, config, state), opfunc, decoupled=False)
+
+
+def adamw(
+    opfunc: Objective, x: Array, config: Table | None = None, state: Table | None = None
+) -> tuple[Array, list[float]]:
+    """Take one step of AdamW in place, and return `x` and `[f(x)]` from before it.
+
+    The options and the state are those of `adam`, but `weightDecay` (0.01) shrinks `x` by that
+    share of the learning rate, and stays out of the gradient. The steps are those of PyTorch.
+    """
+    return adam_step(Call("adamw", x, config, state), opfunc, decoupled=True)
+
+
+def adam_step(call: Call, opfunc: Objective, decoupled: bool) -> tuple[Array, list[float]]:
     beta1, beta2 = forgetting(call, "beta1", 0.9), forgetting(call, "beta2", 0.999)
-    epsilon, decay = call.number("epsilon", 1e-8), call.number("weightDecay", 0)
+    epsilon = call.number("epsilon", 1e-8)
+    decay = call.number("weightDecay", 0.01 if decoupled else 0)
     steps = (call.state.get("t") or 0) + 1
-    rate = call.annealed_rate(steps - 1) * math.sqrt(1 - beta2**steps) / (1 - beta1**steps)
+    rate, correction, kept = call.annealed_rate(steps - 1), math.sqrt(1 - beta2**steps), 1.0
+    if decoupled:
+        kept, decay = 1 - rate * decay, 0
+        epsilon *= correction  # AdamW adds it after the root's bias is corrected, Torch7 before
+    rate = rate * correction / (1 - beta1**steps)
 
     value, gradient = call.evaluate(opfunc, written=bool(decay))
 
@@ -31,9 +51,11 @@ def adam(
     for weights, mean, square, slope, scratch in call.sweep(gradient, decay, *moments):
         blend(mean, beta1, slope, scratch)
         blend(square, beta2, np.square(slope, out=scratch), scratch)
+        if kept != 1:
+            weights *= kept
         descend(weights, rate, mean, root_plus(square, epsilon, scratch), scratch)
     call.state["t"] = steps
-    return x, [value]
+    return call.x, [value]
 
 
 def adamax(
