@@ -10,8 +10,10 @@ import numpy as np
 
 from thnn._typing import Array
 from thnn.optim._call import Call, Objective, Table
+from thnn.optim._nest import takes_nests
 
 
+@takes_nests
 def adam(
     opfunc: Objective, x: Array, config: Table | None = None, state: Table | None = None
 ) -> tuple[Array, list[float]]:
@@ -23,6 +25,7 @@ def adam(
     return adam_step(Call("adam", x, config, state), opfunc, decoupled=False)
 
 
+@takes_nests
 def adamw(
     opfunc: Objective, x: Array, config: Table | None = None, state: Table | None = None
 ) -> tuple[Array, list[float]]:
@@ -58,6 +61,7 @@ def adam_step(call: Call, opfunc: Objective, decoupled: bool) -> tuple[Array, li
     return call.x, [value]
 
 
+@takes_nests
 def adamax(
     opfunc: Objective, x: Array, config: Table | None = None, state: Table | None = None
 ) -> tuple[Array, list[float]]:
@@ -86,6 +90,7 @@ def adamax(
     return x, [value]
 
 
+@takes_nests
 def adagrad(
     opfunc: Objective, x: Array, config: Table | None = None, state: Table | None = None
 ) -> tuple[Array, list[float]]:
@@ -109,6 +114,7 @@ def adagrad(
     return x, [value]
 
 
+@takes_nests
 def adadelta(
     opfunc: Objective, x: Array, config: Table | None = None, state: Table | None = None
 ) -> tuple[Array, list[float]]:
@@ -134,6 +140,7 @@ def adadelta(
     return x, [value]
 
 
+@takes_nests
 def rmsprop(
     opfunc: Objective, x: Array, config: Table | None = None, state: Table | None = None
 ) -> tuple[Array, list[float]]:
@@ -157,6 +164,7 @@ def rmsprop(
     return x, [value]
 
 
+@takes_nests
 def rprop(
     opfunc: Objective, x: Array, config: Table | None = None, state: Table | None = None
 ) -> tuple[Array, list[float]]:

@@ -54,24 +54,13 @@ class Call:
 
     def like_x(self, name: str, array: object, written: bool = False) -> Array:
         """Return an array in the shape of `x`. Either may be flat, or add axes of length 1."""
-        x, subject = self.x, f"{self.method}: {name}"
-        if not isinstance(array, np.ndarray) or array.dtype != x.dtype:
-            raise TypeError(f"{subject} is {kind_of(array)}, expected {kind_of(x)} like x")
-        if array.shape != x.shape and not lines_up(array, x):
-            raise ValueError(f"{subject} has shape {array.shape}, expected {x.shape} like x")
-        if written and not array.flags.writeable:
-            raise ValueError(f"{subject} is read-only")
-        return array if array.shape == x.shape else array.reshape(x.shape)
+        return like(self.x, "x", array, f"{self.method}: {name}", written)
 
     def evaluate(self, opfunc: Objective, written: bool = False) -> tuple[float, Array]:
         """Return `f(x)` and its gradient, which may have to be writable. `x` always has to."""
         self.like_x("x", self.x, written=True)
-        result: object = opfunc(self.x)
-        if not isinstance(result, tuple | list) or len(result) < 2:
-            raise TypeError(
-                f"{self.method}: opfunc returned {kind_of(result)}, expected f(x) and its gradient"
-            )
-        return result[0], self.like_x("the gradient", result[1], written)
+        value, gradient = value_and_gradient(self.method, opfunc(self.x))
+        return value, self.like_x("the gradient", gradient, written)
 
     def buffers(self, **initial: float) -> list[Array]:
         """Return the named arrays of the state. The missing ones start at the given values."""
@@ -98,6 +87,25 @@ class Call:
             weights, *_, slope, scratch = pieces
             slope += np.multiply(weights, decay, out=scratch)
             yield pieces
+
+
+def value_and_gradient(method: str, result: object) -> tuple[Any, Any]:
+    if not isinstance(result, tuple | list) or len(result) < 2:
+        raise TypeError(
+            f"{method}: opfunc returned {kind_of(result)}, expected f(x) and its gradient"
+        )
+    return result[0], result[1]
+
+
+def like(x: Array, name: str, array: object, subject: str, written: bool = False) -> Array:
+    """Return an array in the shape of `x`. Errors call that `name`, and the array `subject`."""
+    if not isinstance(array, np.ndarray) or array.dtype != x.dtype:
+        raise TypeError(f"{subject} is {kind_of(array)}, expected {kind_of(x)} like {name}")
+    if array.shape != x.shape and not lines_up(array, x):
+        raise ValueError(f"{subject} has shape {array.shape}, expected {x.shape} like {name}")
+    if written and not array.flags.writeable:
+        raise ValueError(f"{subject} is read-only")
+    return array if array.shape == x.shape else array.reshape(x.shape)
 
 
 def lines_up(a: Array, b: Array) -> bool:

@@ -5,8 +5,10 @@ import numpy as np
 from thnn._arrays import add_scaled
 from thnn._typing import Array
 from thnn.optim._call import Call, Objective, Table, dot, kind_of
+from thnn.optim._nest import takes_nests
 
 
+@takes_nests
 def lbfgs(
     opfunc: Objective, x: Array, config: Table | None = None, state: Table | None = None
 ) -> tuple[Array, list[float], int]:

@@ -1,12 +1,16 @@
 """Stochastic gradient descent: plain, with Nesterov's momentum, and averaged."""
 
+from typing import Any
+
 import numpy as np
 
 from thnn._arrays import add_scaled, blocks
 from thnn._typing import Array
 from thnn.optim._call import Call, Objective, Table
+from thnn.optim._nest import takes_nests
 
 
+@takes_nests
 def sgd(
     opfunc: Objective, x: Array, config: Table | None = None, state: Table | None = None
 ) -> tuple[Array, list[float]]:
@@ -65,6 +69,7 @@ def sgd(
     return x, [value]
 
 
+@takes_nests
 def nag(
     opfunc: Objective, x: Array, config: Table | None = None, state: Table | None = None
 ) -> tuple[Array, list[float]]:
@@ -106,9 +111,10 @@ def nag(
     return x, [value]
 
 
+@takes_nests
 def asgd(
     opfunc: Objective, x: Array, config: Table | None = None, state: Table | None = None
-) -> tuple[Array, list[float], Array]:
+) -> tuple[Array, list[float], Any]:
     """Take one step of averaged SGD in place, and return `x`, `[f(x)]` and the average of `x`.
 
     `config` has the first rate `eta0` (1e-4), the decay `lambda` (1e-4), the power `alpha` (0.75)
