@@ -1,11 +1,8 @@
 """mypy accepts programs whose shapes fit, and rejects each line where they do not."""
 
-import re
-import subprocess
-import sys
-
 import pytest
 
+from tests.static.checker import SHAPE_ERRORS, type_errors
 from tests.support import ROOT
 
 PRELUDE = """\
@@ -24,6 +21,10 @@ series: Tensor[Time, L[3]]
 labels: Tensor[Batch]
 images: Tensor[Batch, L[3], L[8], L[8]]
 kernel: Tensor[L[5], L[3], L[2], L[2]]
+queries: Tensor[Batch, L[2], Time, L[3]]
+keys: Tensor[Batch, L[2], L[3], L[7]]
+others: Tensor[Batch, L[4], L[3], L[7]]
+stack: Tensor[L[2], L[3], L[7]]
 """.splitlines()
 
 RIGHT = [
@@ -40,6 +41,22 @@ RIGHT = [
     "assert_type(static.flatten_batch(images), Tensor[Batch, Any])",
     "assert_type(static.nll_loss(batch, labels), Tensor[()])",
     "Tensor[Batch, L[5], L[7], L[7]](static.conv2d(images, kernel))",
+    "assert_type(queries @ keys, Tensor[Batch, L[2], Time, L[7]])",
+    "queries[0] @ stack",
+    "assert_type(static.transpose(stack, 1, 2) @ stack, Tensor[L[2], L[7], L[7]])",
+    "assert_type(queries @ static.transpose(weight, 0, 1), Tensor[Batch, L[2], Time, L[5]])",
+    "assert_type(matrix @ vector, Tensor[L[2]])",
+    "assert_type(vector @ vector, Tensor[()])",
+    "assert_type(static.transpose(queries, 0, 2), Tensor[Time, L[2], Batch, L[3]])",
+    "assert_type(static.transpose(queries, 0, 3), Tensor[L[3], L[2], Time, Batch])",
+    "assert_type(static.transpose(queries, 1, 3), Tensor[Batch, L[3], Time, L[2]])",
+    "assert_type(static.transpose(queries, -2, -1), Tensor[Batch, L[2], L[3], Time])",
+    "assert_type(static.reshape(matrix, Tensor[L[6]]), Tensor[L[6]])",
+    "assert_type(static.concatenate(matrix, weight, batch, axis=0), Tensor[Any, L[3]])",
+    "assert_type(static.concatenate(keys, others, axis=1), Tensor[Batch, Any, L[3], L[7]])",
+    "assert_type(static.layer_norm(queries, vector), Tensor[Batch, L[2], Time, L[3]])",
+    "assert_type(static.upsample_bilinear2d(images, 9), Tensor[Batch, L[3], Any, Any])",
+    "assert_type(static.attention(batch, series, series), Tensor[Batch, L[3]])",
     "backend.Tanh_updateOutput(matrix, matrix)",
 ]
 
@@ -61,6 +78,20 @@ WRONG = [
     "static.mse_loss(matrix, weight)",
     "Tensor[Batch, L[4], L[7], L[7]](static.conv2d(images, kernel))",
     "declared: Tensor[Batch, L[3]] = static.linear(batch, weight)",
+    "queries @ queries",
+    "queries @ others",
+    "queries @ stack",
+    "matrix @ bias",
+    "static.transpose(matrix, 1, 2)",
+    "static.concatenate(matrix, weight, axis=1)",
+    "static.concatenate(keys, others, axis=2)",
+    "static.concatenate(matrix, stack, axis=0)",
+    "static.maximum(matrix, vector)",
+    "static.layer_norm(images, vector)",
+    "static.instance_norm(images, bias)",
+    "static.batch_norm(images, vector, vector, vector, bias)",
+    "static.upsample_nearest2d(stack, 2)",
+    "static.attention(keys, others, others)",
     "static.checked(static.softmax_batch)(vector)",
 ]
 
@@ -68,14 +99,10 @@ WRONG = [
 @pytest.fixture(scope="module")
 def errors(tmp_path_factory):
     """The error codes of each rejected line, from one run on all snippets and the example."""
-    folder, lines = tmp_path_factory.mktemp("types"), PRELUDE + RIGHT + WRONG
-    (folder / "snippets.py").write_text("\n".join(lines))
-    command = [sys.executable, "-m", "mypy", "--strict", "--follow-imports=silent"]
-    command += [f"--cache-dir={folder}", folder / "snippets.py", "examples/typed_cnn.py"]
-    run = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
-    assert "checked 2 source files" in run.stdout, run.stdout + run.stderr
-    found = re.findall(r"(\w+)\.py:(\d+): error: .*\[(.*)\]$", run.stdout, re.M)
-    return {lines[int(n) - 1] if file == "snippets" else file: code for file, n, code in found}
+    lines, example = PRELUDE + RIGHT + WRONG, (ROOT / "examples/typed_cnn.py").read_text()
+    programs = {"snippets": "\n".join(lines), "example": example}
+    found = type_errors(tmp_path_factory.mktemp("types"), programs)
+    return {lines[n - 1]: code for n, code in found["snippets"].items()} | found["example"]
 
 
 def test_right_programs_pass(errors):
@@ -84,4 +111,4 @@ def test_right_programs_pass(errors):
 
 @pytest.mark.parametrize("line", WRONG)
 def test_wrong_shapes_are_rejected(errors, line):
-    assert errors.get(line) in {"arg-type", "assignment", "call-overload", "misc", "operator"}
+    assert errors.get(line) in SHAPE_ERRORS

@@ -4,7 +4,7 @@ from typing import Any, TypeVar
 
 from thnn import Generator, ops
 from thnn.static._checks import check_rank
-from thnn.static._tensor import Axes, Tensor, typed
+from thnn.static._tensor import Axes, Tensor, elementwise, typed
 
 Batch = TypeVar("Batch")
 Size = TypeVar("Size")
@@ -20,9 +20,29 @@ def sqrt(x: Tensor[*Axes]) -> Tensor[*Axes]:
     return typed(ops.sqrt, x)
 
 
+def rsqrt(x: Tensor[*Axes]) -> Tensor[*Axes]:
+    """`1 / sqrt(x)`."""
+    return typed(ops.rsqrt, x)
+
+
 def square(x: Tensor[*Axes]) -> Tensor[*Axes]:
     """`x * x`."""
     return typed(ops.square, x)
+
+
+def sin(x: Tensor[*Axes]) -> Tensor[*Axes]:
+    """Sine."""
+    return typed(ops.sin, x)
+
+
+def cos(x: Tensor[*Axes]) -> Tensor[*Axes]:
+    """Cosine."""
+    return typed(ops.cos, x)
+
+
+def erf(x: Tensor[*Axes]) -> Tensor[*Axes]:
+    """The error function."""
+    return typed(ops.erf, x)
 
 
 def sigmoid(x: Tensor[*Axes]) -> Tensor[*Axes]:
@@ -33,6 +53,11 @@ def sigmoid(x: Tensor[*Axes]) -> Tensor[*Axes]:
 def log_sigmoid(x: Tensor[*Axes]) -> Tensor[*Axes]:
     """`log(sigmoid(x))`, without overflow."""
     return typed(ops.log_sigmoid, x)
+
+
+def hard_sigmoid(x: Tensor[*Axes], *, alpha: float = 1 / 6, beta: float = 0.5) -> Tensor[*Axes]:
+    """`alpha * x + beta`, clipped to the range from 0 to 1."""
+    return typed(ops.hard_sigmoid, x, alpha=alpha, beta=beta)
 
 
 def tanh(x: Tensor[*Axes]) -> Tensor[*Axes]:
@@ -82,6 +107,21 @@ def elu(x: Tensor[*Axes], *, alpha: float = 1.0, scale: float = 1.0) -> Tensor[*
     return typed(ops.elu, x, alpha=alpha, scale=scale)
 
 
+def gelu(x: Tensor[*Axes], *, approximate: bool = False) -> Tensor[*Axes]:
+    """`x` times the normal distribution function of `x`, or an approximation by `tanh`."""
+    return typed(ops.gelu, x, approximate=approximate)
+
+
+def silu(x: Tensor[*Axes]) -> Tensor[*Axes]:
+    """`x * sigmoid(x)`."""
+    return typed(ops.silu, x)
+
+
+def hard_swish(x: Tensor[*Axes]) -> Tensor[*Axes]:
+    """`x * hard_sigmoid(x)`."""
+    return typed(ops.hard_swish, x)
+
+
 def prelu(x: Tensor[*Axes], weight: Tensor[Any]) -> Tensor[*Axes]:
     """`leaky_relu` with a learned slope: one in all, or one for each channel."""
     return typed(ops.prelu, x, weight)
@@ -97,6 +137,31 @@ def rrelu(
 ) -> Tensor[*Axes]:
     """`leaky_relu` with slopes drawn from a range when training, and otherwise their mean."""
     return typed(ops.rrelu, x, lower=lower, upper=upper, training=training, generator=generator)
+
+
+def dropout(x: Tensor[*Axes], *, p: float = 0.5, training: bool = False) -> Tensor[*Axes]:
+    """In training, zero each element with probability `p` and divide the rest by `1 - p`."""
+    return typed(ops.dropout, x, p=p, training=training)
+
+
+def maximum(a: Tensor[*Axes], b: Tensor[*Axes] | float) -> Tensor[*Axes]:
+    """The greater of each pair of elements."""
+    return elementwise(ops.maximum, a, b)
+
+
+def minimum(a: Tensor[*Axes], b: Tensor[*Axes] | float) -> Tensor[*Axes]:
+    """The lesser of each pair of elements."""
+    return elementwise(ops.minimum, a, b)
+
+
+def clip(x: Tensor[*Axes], low: float | None = None, high: float | None = None) -> Tensor[*Axes]:
+    """`x`, kept within the bounds that are given."""
+    return typed(ops.clip, x, low, high)
+
+
+def cumsum(x: Tensor[*Axes], axis: int) -> Tensor[*Axes]:
+    """Running sums along an axis."""
+    return typed(ops.cumsum, x, axis=axis)
 
 
 def softmax(x: Tensor[Size]) -> Tensor[Size]:

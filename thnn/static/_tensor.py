@@ -3,7 +3,7 @@
 import functools
 import types
 from collections.abc import Iterator, Sequence
-from typing import Any, ClassVar, Generic, Self, TypeVar, TypeVarTuple
+from typing import Any, ClassVar, Generic, Self, TypeVar, TypeVarTuple, overload
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -26,6 +26,8 @@ from thnn.static._dimensions import (
 
 Axes = TypeVarTuple("Axes")
 Leading = TypeVarTuple("Leading")
+Stack = TypeVar("Stack")
+Rows = TypeVar("Rows")
 Inner = TypeVar("Inner")
 Outer = TypeVar("Outer")
 
@@ -72,14 +74,19 @@ class Tensor(ArrayBuffer, Wrapper, Generic[*Axes]):
             raise ValueError(f"{subject} of shape {shape} is no {cls.__name__}: {error}") from None
 
     @classmethod
-    def constant(cls, value: float, dtype: DTypeLike = np.float64, **sizes: int) -> Self:
-        """Return a tensor full of one number. Keywords give the sizes of named dimensions."""
+    def _only_shape(cls, sizes: dict[str, int]) -> Shape:
+        """Return the shape of this type, given the sizes of names that no `checked` call binds."""
         for name in sizes.keys() - cls._dimensions:
             raise TypeError(f"{cls.__name__} has no dimension named {name}")
         try:
-            shape = resolve(cls._dimensions, call_bindings.get({}) | sizes)
+            return resolve(cls._dimensions, call_bindings.get({}) | sizes)
         except ValueError as error:
             raise ValueError(f"{cls.__name__}: {error}") from None
+
+    @classmethod
+    def constant(cls, value: float, dtype: DTypeLike = np.float64, **sizes: int) -> Self:
+        """Return a tensor full of one number. Keywords give the sizes of named dimensions."""
+        shape = cls._only_shape(sizes)
         return cls._around(DynamicTensor(dtype=dtype).resize_(shape).fill_(value).__array__())
 
     @classmethod
@@ -168,9 +175,19 @@ class Tensor(ArrayBuffer, Wrapper, Generic[*Axes]):
     def __abs__(self) -> "Tensor[*Axes]":
         return typed(ops.abs, self)
 
+    @overload
     def __matmul__(
         self: "Tensor[*Leading, Inner]", other: "Tensor[Inner, Outer]"
-    ) -> "Tensor[*Leading, Outer]":
+    ) -> "Tensor[*Leading, Outer]": ...
+    @overload
+    def __matmul__(
+        self: "Tensor[*Leading, Inner]", other: "Tensor[Inner]"
+    ) -> "Tensor[*Leading]": ...
+    @overload
+    def __matmul__(
+        self: "Tensor[Stack, *Leading, Rows, Inner]", other: "Tensor[Stack, *Leading, Inner, Outer]"
+    ) -> "Tensor[Stack, *Leading, Rows, Outer]": ...
+    def __matmul__(self: "AnyTensor", other: "AnyTensor") -> "AnyTensor":
         return typed(ops.matmul, self, other)
 
     def __rmatmul__(self, other: Array) -> "AnyTensor":
