@@ -11,6 +11,8 @@ SANITIZERS := -Og -g1 -fsanitize=address,undefined,float-cast-overflow -fno-sani
 ASAN := detect_leaks=0:allocator_may_return_null=1:malloc_context_size=2:quarantine_size_mb=32
 COVERAGE := -fsanitize=fuzzer-no-link -fno-sanitize-coverage=trace-cmp
 FUZZ_SECONDS ?= 900
+# The ops' tests that reach routines which tests/routines does not.
+SANITIZED_OPS := attention elementary higher_order row_norm
 
 # For programs that call every routine by its number.
 DRIVER := -std=gnu11 -Wall -Wextra -I. -Iinclude build/routine_table.c
@@ -37,7 +39,7 @@ sanitize: build .venv/.has-test sanitized-library
 	LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) build/sanitized/libthnn.so" \
 		ASAN_OPTIONS=$(ASAN) \
 		UBSAN_OPTIONS=print_stacktrace=1 $(PYTEST) --capture=sys tests/routines \
-		tests/graph/test_training.py tests/ops/test_higher_order.py $(ARGS)
+		tests/graph/test_training.py $(patsubst %,tests/ops/test_%.py,$(SANITIZED_OPS)) $(ARGS)
 
 # Without inlining, GCC takes a buffer that a pass never reads for an uninitialized one.
 sanitized-library:

@@ -102,16 +102,21 @@ INLINE void apply_lanes(lane_function *f, int count, int cost, const map_block *
             row.at[j] = (real *)block->data[j] + i * block->row_step[j];
         /* NumPy aligns to 16 bytes, so that every wide store would straddle two cache lines. */
         const int64_t head = (int64_t)(-(uintptr_t)row.at[count] % VECTOR_BYTES / sizeof(real));
-        for (int64_t left = n, run = n >= 16 * LANES && head ? head : min64(n, STEP); left;
-             left -= run, run = min64(left, STEP)) {
-            /* Only a cheap function gains by a loop of its own. Each copy takes long to compile. */
-            for (; cost == CHEAP && run == STEP; left -= STEP, run = min64(left, STEP))
-                apply_vectors(f, count, &row, STEP, streamed);
-            if (run >= LANES)
-                apply_vectors(f, count, &row, run, cost != CHEAP && streamed && run == STEP);
-            else if (run)
-                apply_masked(f, count, &row, run);
+        int64_t left = n;
+        if (n >= 16 * LANES && head) {
+            apply_masked(f, count, &row, head);
+            left -= head;
         }
+        /* Only a cheap function gains by a copy for whole steps, and copies are slow to compile. */
+        for (; cost == CHEAP && left >= STEP; left -= STEP)
+            apply_vectors(f, count, &row, STEP, streamed);
+        while (left >= LANES) {
+            const int64_t run = min64(left, STEP);
+            apply_vectors(f, count, &row, run, streamed && run == STEP);
+            left -= run;
+        }
+        if (left)
+            apply_masked(f, count, &row, left);
     }
     if (streamed)
         end_streaming();

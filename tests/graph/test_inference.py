@@ -204,10 +204,13 @@ def test_steps_and_results(passes, function, remaining, dtype):
 SETTINGS = {"threshold": 0.3, "value": -2, "lambda_": 0.2, "alpha": 0.7, "scale": 1.5, "beta": 2}
 
 
-@pytest.mark.parametrize("op", FORMULAS, ids=repr)
+@pytest.mark.parametrize(
+    ("op", "more"), [*((op, {}) for op in FORMULAS), (ops.gelu, {"approximate": True})], ids=repr
+)
 @pytest.mark.parametrize("before", [conv, depthwise, inverted, lambda x: dense(x, -1)])
-def test_each_formula_is_an_epilogue(op, before, dtype, isa):
-    settings = {name: SETTINGS[name] for name in op._attributes}
+def test_each_formula_is_an_epilogue(op, more, before, dtype, isa):
+    settings = {name: SETTINGS[name] for name in SETTINGS.keys() & op._attributes} | more
+    settings |= {"beta": 0.25} if op is ops.hard_sigmoid else {}
     graph = graph_of(lambda x: op(before(x), **settings), signed(0, *IMAGES).astype(dtype))
     assert len(Planner().optimized(graph).steps) == 1
     assert_planned_like_eager(graph, dtype)

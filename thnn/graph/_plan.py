@@ -22,9 +22,10 @@ from thnn.backend._inner import Rehearsal, Tape, address
 from thnn.graph._form import Graph, Step, Value
 from thnn.graph._profile import Profile, timing_of
 from thnn.graph._space import Blocks, Pile, Space, in_lines
-from thnn.ops._inner import as_operands
+from thnn.ops._inner import as_operands, part, reshaped, stretched
 
 BLOCK, KEPT = 0, 1  # the first slots. The inputs follow, and then the outputs
+VIEWS = ops.transpose, part, stretched
 
 
 def owner_of(array: Array) -> Array:
@@ -65,6 +66,12 @@ class Located(NamedTuple):
 
 def found(x: Any, slots: list[Array]) -> Any:
     return x.within(slots) if isinstance(x, Located) else x
+
+
+def is_mere_view(step: Step, operands: list[Any]) -> bool:
+    """Whether it needs no routine, and so is free in any dtype."""
+    views = step.op in VIEWS or (step.op is reshaped and operands[0].flags.c_contiguous)
+    return views and all(0 not in y.shape for y in step.outputs)
 
 
 class Script:
@@ -118,6 +125,8 @@ class Script:
         if step.is_native():
             with allocating(allocate), Rehearsal() as calls:
                 results = step.results(operands)
+        elif is_mere_view(step, operands):
+            results, calls = step.results(operands), []
         else:
             results = [self._home(value) for value in step.outputs]
         self._known.update(zip(step.outputs, results, strict=True))

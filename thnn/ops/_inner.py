@@ -34,7 +34,15 @@ from thnn.ops._shape import permutation, places_of, section_lengths
 from thnn.ops._slopes import SLOPES
 from thnn.ops._standardizing import standardized, standardized_again, standardized_gradients
 from thnn.ops._unpooling import dilated_windows, window_settings
-from thnn.ops._views import broadcast, channel_sums, in_shape, part, reshaped, substituted
+from thnn.ops._views import (
+    broadcast,
+    channel_sums,
+    in_shape,
+    part,
+    reshaped,
+    stretched,
+    substituted,
+)
 
 __all__ = [
     "GELU_CUBIC",
@@ -97,6 +105,7 @@ __all__ = [
     "standardized",
     "standardized_again",
     "standardized_gradients",
+    "stretched",
     "substituted",
     "unrolled",
     "window_settings",

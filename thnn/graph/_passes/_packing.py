@@ -44,7 +44,9 @@ def packed(graph: Graph, memo: Memo) -> Graph:
         if step.op is steps_in_time:
             (gates, _, _, *states), weight = step.inputs, np.asarray(step.inputs[1])
             packing = memo(weight, None, lambda: settled(pack_recurrent(weight)))
-            return replace(step, inputs=[gates, weight, packing, *states])
+            return replace(
+                step, inputs=[gates, outline(weight.shape, weight.dtype), packing, *states]
+            )
         return step
 
     return replace(graph, steps=list(map(replaced, graph.steps)))

@@ -1,6 +1,7 @@
 """What selects elements, or adds some at the edges."""
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -19,29 +20,42 @@ def gather(x: Values, indices: Values, *, axis: int = 0) -> Values:
     return ops.take(x, indices, axis=axis, mode="signed")
 
 
-def places(indices: Array, axis: int) -> tuple[Array, ...]:
-    """Return the key of the elements that have `indices` on one axis, and their own on the rest."""
-    own, axis = np.indices(indices.shape, sparse=True), one_axis(axis, indices.ndim)
-    return (*own[:axis], indices, *own[axis + 1 :])
+Key = Callable[[Array], tuple[Array, ...]]
 
 
-@reads("GatherElements")
-def gather_elements(x: Values, indices: Values, *, axis: int = 0) -> Values:
-    return by_numpy(x, indices, function=lambda x, indices: x[places(indices, axis)])
+def of_elements(axis: int) -> Key:
+    """The elements have the indices on one axis, and their own positions on the others."""
+
+    def key(indices: Array) -> tuple[Array, ...]:
+        own: list[Array] = list(np.indices(indices.shape, sparse=True))
+        own[one_axis(axis, indices.ndim)] = indices
+        return tuple(own)
+
+    return key
 
 
-@reads("GatherND", batch_dims=(0,))
-def gather_nd(x: Values, indices: Values) -> Values:
-    return by_numpy(x, indices, function=lambda x, indices: x[*np.moveaxis(indices, -1, 0)])
+def of_slices(indices: Array) -> tuple[Array, ...]:
+    return tuple(np.moveaxis(indices, -1, 0))
 
 
-@reads("ScatterElements", reduction=("none",))
-def scatter_elements(x: Values, indices: Values, updates: Values, *, axis: int = 0) -> Values:
-    def scattered(x: Array, indices: Array, updates: Array) -> Array:
-        (y := x.copy())[places(indices, axis)] = updates
+def gathered(key: Key, x: Values, indices: Values) -> Values:
+    return by_numpy(x, indices, function=lambda x, indices: x[key(indices)])
+
+
+def scattered(key: Key, x: Values, indices: Values, updates: Values) -> Values:
+    def updated(x: Array, indices: Array, updates: Array) -> Array:
+        (y := x.copy())[key(indices)] = updates
         return y
 
-    return by_numpy(x, indices, updates, function=scattered)
+    return by_numpy(x, indices, updates, function=updated)
+
+
+reads("GatherElements")(lambda *arrays, axis=0: gathered(of_elements(axis), *arrays))
+reads("GatherND", batch_dims=(0,))(functools.partial(gathered, of_slices))
+reads("ScatterElements", reduction=("none",))(
+    lambda *arrays, axis=0: scattered(of_elements(axis), *arrays)
+)
+reads("ScatterND", reduction=("none",))(functools.partial(scattered, of_slices))
 
 
 @reads("Slice", "starts ends axes steps")
