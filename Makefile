@@ -22,7 +22,7 @@ link_to = -L$(1) -Wl,-rpath,'$(CURDIR)/$(1)' -lthnn -lm
 sanitize fuzz: export OMP_WAIT_POLICY := passive
 
 .DELETE_ON_ERROR:
-.PHONY: drivers demo test bench bench-native build library docs lint format clean
+.PHONY: drivers demo test bench bench-native build library install docs lint format clean
 .PHONY: sanitize sanitized-library fuzz platforms platform-clang platform-aarch64 platform-sse2 dist-check
 
 # It compiles for this CPU alone. The other targets add the remaining ISAs.
@@ -106,6 +106,11 @@ build:
 
 library:
 	$(PYTHON) -m tools.native
+
+# The C libraries alone. They need a Python to be built, but no package of it.
+PREFIX ?= /usr/local
+install:
+	$(PYTHON) -m tools.install '$(DESTDIR)$(PREFIX)'
 
 # What is derived from the sources and yet kept in git.
 docs: build .venv/.has-test

@@ -1,8 +1,6 @@
 """The build: the C library, the generated bindings, and the extensions that link to both."""
 
 import os
-import re
-import shutil
 import sys
 from pathlib import Path
 
@@ -14,8 +12,8 @@ from setuptools.command.build_ext import build_ext
 ROOT = Path(__file__).resolve().parent
 sys.path.insert(0, str(ROOT))
 
-from tools import bindings, headers, native  # noqa: E402
-from tools.compiler import MACOS, write_if_changed  # noqa: E402
+from tools import bindings, headers, install, native  # noqa: E402
+from tools.compiler import write_if_changed  # noqa: E402
 
 FUNCTIONS = native.GENERATED / "functions.h"
 TAPE = "thnn/backend/_tape.pxi"
@@ -23,7 +21,6 @@ TAPE = "thnn/backend/_tape.pxi"
 
 def extension(name: str, *depends: str) -> Extension:
     """Describe an extension. Those of the backend find the library in ``thnn/lib``."""
-    origin = "@loader_path" if MACOS else "$ORIGIN"
     linked = name.startswith("thnn.backend.")
     return Extension(
         name,
@@ -34,7 +31,7 @@ def extension(name: str, *depends: str) -> Extension:
         libraries=["thnn"] if linked else [],
         # Cython's code is long and thin: -O1 halves its build and costs nothing per call.
         extra_compile_args=["-O1", "-g0", "-fvisibility=hidden"],
-        extra_link_args=[f"-Wl,-rpath,{origin}/../lib"] if linked else [],
+        extra_link_args=[f"-Wl,-rpath,{native.ORIGIN}/../lib"] if linked else [],
     )
 
 
@@ -44,12 +41,7 @@ class BuildWithLibrary(build_ext):
     def run(self) -> None:
         """Build everything that is stale."""
         package = Path(self.get_ext_fullpath("thnn.dynamic")).parent
-        library = native.NativeBuild().library()
-        installed = package / "lib" / library.name
-        installed.parent.mkdir(parents=True, exist_ok=True)
-        installed.unlink(missing_ok=True)  # a running process keeps the file that it has mapped
-        shutil.copy2(library, installed)
-        shutil.copytree(headers.INCLUDE, package / "include", dirs_exist_ok=True)
+        libraries = install.install(package)
 
         routines = headers.read_routines(private=True)
         write_if_changed(FUNCTIONS, bindings.functions_source(routines))
@@ -57,16 +49,15 @@ class BuildWithLibrary(build_ext):
         translated = cythonize(self.extensions, build_dir=str(native.GENERATED), include_path=["."])
         for ours, theirs in zip(self.extensions, translated, strict=True):
             ours.sources = theirs.sources
-            ours.library_dirs.append(str(library.parent))
+            ours.library_dirs.append(str(libraries))
         if self.inplace:  # or an editable install would build them again, in a folder of its own
             self.build_lib = "build/extensions"
         self.parallel = os.cpu_count()
         super().run()
 
 
-core_header = (headers.INCLUDE / "thnn/core.h").read_text("utf-8")
 setup(
-    version=re.findall(r'THNN_VERSION "(.*)"', core_header)[0],
+    version=headers.version(),
     ext_modules=[
         extension("thnn.backend._routines", str(FUNCTIONS), "tools/routine_table.h", TAPE),
         extension("thnn.dynamic"),

@@ -14,7 +14,7 @@ from tests.emulator import Emulator
 from thnn.backend import _runtime
 
 ROOT = Path(__file__).resolve().parent.parent
-LIBRARY_PATH = next(Path(thnn.get_library_dir()).glob("libthnn.*"))
+LIBRARY_PATH = next(Path(thnn.get_library_dir()).glob("libthnn.*0*"))
 if "THNN_EMULATOR" in os.environ:
     LIBRARY = Emulator(os.environ["THNN_EMULATOR"])
     LIBRARY.stand_in_for_backend()

@@ -21,7 +21,7 @@ PACKAGES = [
     *("cli", "__main__"),
 ]
 ROOMS = ["_core tables", "_layers", "_containers", "_criterions", "_training", "_compile", "_inner"]
-C_FOLDERS = ["core", "simd", "kernels", "routines"]
+C_FOLDERS = ["core", "simd", "kernels", "routines", "th"]
 
 SOURCES = {
     ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path

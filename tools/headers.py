@@ -8,7 +8,8 @@ Three kinds of ``/** ... */`` comment count, and each may end with ``@param a, b
 
 The nearest entry for an argument wins, and every argument needs one unless it is ``thnn_unused``.
 An argument's C type gives its role, and ``THNN_OPTIONAL`` lets it be absent. An activation with a
-line ``@formula name`` gets its entry points from ``tools/activations.py``.
+line ``@formula name`` gets its entry points from ``tools/activations.py``. A line ``@extension``
+marks a module, or a family, that THNN does not have.
 """
 
 import keyword
@@ -51,6 +52,7 @@ class Comment:
     paragraphs: list[str]
     entries: dict[str, str]
     formula: str = ""
+    is_extension: bool = False
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,11 @@ class Routine:
     module: Comment
     own: Comment
 
+    @property
+    def is_extension(self) -> bool:
+        """Whether THNN does not have it."""
+        return self.family.is_extension or self.module.is_extension
+
 
 NO_COMMENT = Comment("", [], {})
 
@@ -71,7 +78,7 @@ def parse_comment(text: str) -> tuple[str, Comment]:
     """Return a comment's tag ("family", "module" or "") and its content."""
     text = re.sub(r"^ *\* ?", "", text.strip(), flags=re.M)
     formula = "".join(FORMULA.findall(text))
-    text = FORMULA.sub("", text)
+    text, extensions = re.subn(r"(?m)^@extension$", "", FORMULA.sub("", text))
     heading = re.match(r"@(family|module) (.*)", text)
     prose, *listed = text[heading.end() if heading else 0 :].split("@param ")
     entries = {}
@@ -82,7 +89,7 @@ def parse_comment(text: str) -> tuple[str, Comment]:
         entries.update(dict.fromkeys(entry["names"].split(", "), entry["text"]))
     paragraphs = [" ".join(part.split()) for part in prose.split("\n\n") if part.strip()]
     tag, title = heading.groups() if heading else ("", "")
-    return tag, Comment(title, paragraphs, entries, formula)
+    return tag, Comment(title, paragraphs, entries, formula, bool(extensions))
 
 
 def parse_argument(routine: str, declaration: str, entries: dict[str, str]) -> Argument:
@@ -117,3 +124,8 @@ def read_routines(*, private: bool = False) -> list[Routine]:
     """Return the routines of the API, header by header, and if asked the private ones too."""
     headers = sorted(INCLUDE.glob("thnn/*.h")) + [PRIVATE] * private
     return [routine for path in headers for routine in parse_header(path.read_text("utf-8"))]
+
+
+def version() -> str:
+    """Return the version of the library, which is the package's too."""
+    return re.findall(r'THNN_VERSION "(.*)"', (INCLUDE / "thnn/core.h").read_text("utf-8"))[0]

@@ -8,10 +8,13 @@ import os
 import sys
 from pathlib import Path
 
-from tools import activations, headers
+from tools import activations, headers, th
 from tools.compiler import MACOS, ROOT, Compiler, write_if_changed
 
-LIBRARY = "libthnn.dylib" if MACOS else "libthnn.so"
+# Programs are linked by the first name, and then ask for the second. Its number never changes while
+# released programs still run.
+LIBRARY, SONAME = ("libthnn.dylib", "libthnn.0.dylib") if MACOS else ("libthnn.so", "libthnn.so.0")
+ORIGIN = "@loader_path" if MACOS else "$ORIGIN"
 GENERATED = Path("build/generated")
 
 # Contraction is off so that a result never depends on what the compiler chose to fuse.
@@ -25,6 +28,7 @@ FOLDER_FLAGS = {
     "kernels": ["-O3"],
     # Entry points keep THNN's arguments, needed or not.
     "routines": ["-O2", "-Wno-unused-parameter"],
+    "th": ["-O2"],
 }
 # Kernels that only plan, or that spell out their vectors and variants. -O3 copies their loops, and
 # gains nothing by it.
@@ -143,10 +147,10 @@ class NativeBuild:
     def library(self) -> Path:
         """Bring the library up to date, and return its path."""
         (ROOT / self.folder).mkdir(parents=True, exist_ok=True)
-        library, isas, variant, target = self.folder / LIBRARY, list(self.isas), "", []
+        library, isas, variant, target = self.folder / SONAME, list(self.isas), "", []
         if os.environ.get("THNN_ONE_ISA") == "1" and not (ROOT / library).exists():
             isa = self.own_isa()
-            library, isas = self.folder / isa / LIBRARY, [isa]
+            library, isas = self.folder / isa / SONAME, [isa]
             variant, target = f"-{isa}", [f"-DTHNN_TARGET={isa}"]
 
         entry_points = activations.entry_points_source(headers.read_routines())
@@ -161,11 +165,33 @@ class NativeBuild:
         objects |= self.objects(routines, variant, *FOLDER_FLAGS["routines"], *target)
         self.compiler.compile(f"{LIBRARY} for {', '.join(isas)}", objects)
         self.compiler.link(library, list(objects), self.threading)
+        link(ROOT / library.with_name(LIBRARY), Path(SONAME))
         return ROOT / library
+
+    def drop_ins(self, library: Path) -> dict[str, Path]:
+        """Bring each host's ``libTHNN`` up to date, and return their paths."""
+        shared = self.objects(sources_in("th"), "", *FOLDER_FLAGS["th"])
+        routines, libraries = headers.read_routines(), {}
+        # The entry points only pass arguments on, and optimising them would double their build.
+        entry_points = [
+            write_if_changed(GENERATED / f"{h.name}.c", th.source(routines, h)) for h in th.HOSTS
+        ]
+        own = self.objects(entry_points, "", "-O0", "-Wno-unused-parameter")
+        self.compiler.compile("the drop-in libraries", shared | own)
+        options = [*self.threading, f"-Wl,-rpath,{ORIGIN}/../..", "-ldl"]
+        for host, product in zip(th.HOSTS, own, strict=True):
+            libraries[host.name] = ROOT / self.folder / host.name / "libTHNN.so"
+            self.compiler.link(libraries[host.name], [product, *shared, library], options)
+        return libraries
+
+
+def link(path: Path, target: Path) -> None:
+    """Make a symbolic link, in the place of whatever is there."""
+    path.unlink(missing_ok=True)
+    path.symlink_to(target)
 
 
 if __name__ == "__main__":
     folder = NativeBuild().library().parent
-    for link in map(Path, sys.argv[1:]):
-        link.unlink(missing_ok=True)
-        link.symlink_to(folder)
+    for name in sys.argv[1:]:
+        link(Path(name), folder)

@@ -179,6 +179,7 @@ THNN_API thnn_status thnn_GatedLinear_updateGradInput(thnn_in input, thnn_in gra
 /* THNN does not have the rest. */
 
 /** @module GELU
+ * @extension
  * `output = x * (1 + erf(x / sqrt(2))) / 2`.
  * @param approximate take `tanh(sqrt(2 / pi) * (x + 0.044715 * x**3))` for that `erf`
  */
@@ -187,6 +188,7 @@ THNN_API thnn_status thnn_GELU_updateGradInput(thnn_in input, thnn_in gradOutput
                                                thnn_out gradInput, bool approximate);
 
 /** @module SiLU
+ * @extension
  * @formula silu
  * `output = x * sigmoid(x)`.
  */
@@ -195,6 +197,7 @@ THNN_API thnn_status thnn_SiLU_updateGradInput(thnn_in input, thnn_in gradOutput
                                                thnn_out gradInput);
 
 /** @module HardSigmoid
+ * @extension
  * @formula hard_sigmoid
  * `output = min(max(alpha * x + beta, 0), 1)`. The slope is 0 at both bends.
  * @param alpha the slope
@@ -206,6 +209,7 @@ THNN_API thnn_status thnn_HardSigmoid_updateGradInput(thnn_in gradOutput, thnn_o
                                                       thnn_in output, double alpha, double beta);
 
 /** @module HardSwish
+ * @extension
  * @formula hard_swish
  * `output = x * min(max(x / 6 + 1 / 2, 0), 1)`. The slope is 0 at -3, and 1 at 3.
  */
@@ -214,6 +218,7 @@ THNN_API thnn_status thnn_HardSwish_updateGradInput(thnn_in input, thnn_in gradO
                                                     thnn_out gradInput);
 
 /** @module Erf
+ * @extension
  * @formula error_function
  * `output = erf(x)`.
  */
@@ -222,6 +227,7 @@ THNN_API thnn_status thnn_Erf_updateGradInput(thnn_in input, thnn_in gradOutput,
                                               thnn_out gradInput);
 
 /** @module Sin
+ * @extension
  * @formula sine
  * `output = sin(x)`.
  */
@@ -230,6 +236,7 @@ THNN_API thnn_status thnn_Sin_updateGradInput(thnn_in input, thnn_in gradOutput,
                                               thnn_out gradInput);
 
 /** @module Cos
+ * @extension
  * @formula cosine
  * `output = cos(x)`.
  */
@@ -238,6 +245,7 @@ THNN_API thnn_status thnn_Cos_updateGradInput(thnn_in input, thnn_in gradOutput,
                                               thnn_out gradInput);
 
 /** @module Rsqrt
+ * @extension
  * @formula inverse_root
  * `output = 1 / sqrt(x)`.
  */

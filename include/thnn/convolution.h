@@ -17,6 +17,7 @@
 #include "core.h"
 
 /** @module Convolution
+ * @extension
  * Convolution over 1 to 3 spatial axes, with groups, which THNN does not have. Each group of
  * output channels sees only its own group of input channels.
  * @param input, gradInput `(N, in, *sizes)`

@@ -1,4 +1,5 @@
 /** @family Inference
+ * @extension
  * For weights that no longer change. THNN does not have these.
  */
 #ifndef THNN_INFERENCE_H

@@ -26,6 +26,7 @@ THNN_API thnn_status thnn_Linear_accGradParameters(thnn_in input, thnn_in gradOu
                                                    thnn_unused addBuffer, double scale);
 
 /** @module gemm
+ * @extension
  * `output = alpha * a @ b + beta * output`. To multiply by a transpose, pass a transposed view. An
  * operand without a batch axis serves the whole batch.
  * @param a `([B,] M, K)`

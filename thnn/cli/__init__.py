@@ -7,13 +7,20 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 import thnn
-from thnn.cli import _convert, _demo, _info, _inspect, _run
+from thnn.cli import _config, _convert, _demo, _info, _inspect, _run
 from thnn.cli._errors import printable, reporting
 
 __all__ = ["main"]
 
 # Each has `add_arguments(parser)` and `execute(arguments)`, and its docstring is its help.
-_COMMANDS = {"inspect": _inspect, "run": _run, "convert": _convert, "demo": _demo, "info": _info}
+_COMMANDS = {
+    "inspect": _inspect,
+    "run": _run,
+    "convert": _convert,
+    "demo": _demo,
+    "info": _info,
+    "config": _config,
+}
 
 
 class _Parser(argparse.ArgumentParser):
