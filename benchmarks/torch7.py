@@ -19,9 +19,11 @@ ROUNDS = 2
 
 def train(network: str, threads: int, switch: dict[str, str]) -> list[float]:
     """Return the seconds of a step, and the last loss."""
-    environment = os.environ | switch | {"OPENBLAS_NUM_THREADS": str(threads)}
     command = [*words("TH"), str(SCRIPT), network, str(threads)]
-    return [*map(float, subprocess.check_output(command, env=environment, text=True).split())]
+    # Threads of OpenBLAS's own may fight OpenMP's, so THNN is tried with them and without.
+    settings = [{"OPENBLAS_NUM_THREADS": str(n)} for n in {1, 1 if switch else threads}]
+    outputs = (subprocess.check_output(command, env=os.environ | switch | s) for s in settings)
+    return min([*map(float, output.split())] for output in outputs)
 
 
 def main() -> None:
