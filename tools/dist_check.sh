@@ -16,7 +16,8 @@ fail() {
 check_contents() {
     local wheel=$1 names
     names=$(python -m zipfile -l "$wheel" | cut -d ' ' -f 1)
-    for name in py.typed dynamic.pyi backend/_routines.pyi include/thnn.h lib/libthnn.so; do
+    for name in py.typed dynamic.pyi backend/_routines.pyi include/thnn.h lib/libthnn.so{,.0} \
+        lib/thnn/{torch7,aten}/libTHNN.so lib/thnn/torch7/switch.lua; do
         grep -qx "thnn/$name" <<<"$names" || fail "the wheel lacks thnn/$name"
     done
     for name in $(git -C "$clone" ls-files 'thnn/*.py' 'thnn/*.pyi'); do
@@ -27,17 +28,40 @@ check_contents() {
     (($(wc -c <"$wheel") < 10 * 1000 * 1000)) || fail "the wheel is not under 10 MB"
 }
 
+run_example() {
+    cc -std=c11 "$clone/examples/train_spirals.c" "$@" -lm -o spirals
+    ./spirals | tail -n 1
+}
+
+check_descriptions() {
+    local pkgconfig=$1 cmake_option=$2 flags
+    flags=$(PKG_CONFIG_PATH=$pkgconfig pkg-config --cflags --libs thnn)
+    run_example $flags
+    rm -rf project
+    mkdir project
+    cat >project/CMakeLists.txt <<END
+cmake_minimum_required(VERSION 3.16)
+project(spirals C)
+find_package(thnn 0.1 REQUIRED)
+add_executable(spirals "$clone/examples/train_spirals.c")
+target_link_libraries(spirals thnn::thnn m)
+END
+    cmake -S project -B project/build "$cmake_option" >/dev/null
+    cmake --build project/build >/dev/null
+    project/build/spirals | tail -n 1
+}
+
 check_install() {
-    local name=$1 source=$2 include lib
+    local name=$1 source=$2 thnn=$1/bin/thnn
     echo "== $name"
     python -m venv "$name"
     "$name/bin/pip" install -q --disable-pip-version-check "$source"
-    "$name/bin/thnn" demo | tail -n 1
-    include=$("$name/bin/python" -c 'import thnn; print(thnn.get_include())')
-    lib=$("$name/bin/python" -c 'import thnn; print(thnn.get_library_dir())')
-    cc -std=c11 "$clone/examples/train_spirals.c" -I"$include" -L"$lib" -Wl,-rpath,"$lib" \
-        -lthnn -lm -o "$name/spirals"
-    "$name/spirals" | tail -n 1
+    "$thnn" demo | tail -n 1
+    run_example $("$thnn" config --cflags --libs)
+    check_descriptions "$("$thnn" config --pkgconfig-dir)" "-Dthnn_DIR=$("$thnn" config --cmake-dir)"
+    for host in torch7 aten; do
+        ! ldd "$("$thnn" config --$host)/libTHNN.so" | grep 'not found' || fail "$host cannot load"
+    done
 }
 
 python -m build -q --sdist --outdir packages "$clone"
@@ -49,6 +73,10 @@ check_contents packages/*.whl
 check_install sdist unrepaired/*.whl
 check_install wheel packages/*.whl
 check_install git "git+file://$clone@$(git -C "$clone" rev-parse HEAD)"
+
+echo "== make install"
+make -s -C "$clone" install PREFIX="$work/prefix"
+check_descriptions "$work/prefix/lib/pkgconfig" "-DCMAKE_PREFIX_PATH=$work/prefix"
 
 mkdir -p "$clone/dist"
 cp packages/* "$clone/dist"
