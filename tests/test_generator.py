@@ -9,6 +9,7 @@ import pytest
 
 import thnn
 from tests.support import ROOT
+from thnn import t7
 
 RECORDED = json.loads((ROOT / "tests/recorded/optim.json").read_text())
 CASES = [case for case in RECORDED["cases"] if case["kind"] == "random"]
@@ -75,4 +76,43 @@ def test_a_refused_draw_consumes_nothing(draw, error):
     generator = thnn.Generator(1)
     with pytest.raises(error):
         draw(generator)
+    assert generator.random() == thnn.Generator(1).random()
+
+
+@pytest.mark.parametrize("case", t7.load(ROOT / "tests/recorded/draws.t7"), ids=lambda c: c["name"])
+def test_integers_and_categories_are_torch7s(case):
+    generator = thnn.Generator(case["seed"])
+    if case["name"] == "random":
+        assert [generator.random(*case["args"]) for _ in case["result"]] == case["result"]
+    else:
+        drawn = generator.multinomial(*case["args"])
+        np.testing.assert_array_equal(drawn, case["result"], strict=True)
+    assert generator.random() == case["next"]
+
+
+def test_tiny_weights_are_drawn_once_the_large_are_gone_and_the_weights_stay():
+    weights = np.array([1e-40, 0, 1, 1e-20])
+    assert thnn.Generator(1).multinomial(weights, 3).tolist() == [2, 3, 0]
+    assert weights.tolist() == [1e-40, 0, 1, 1e-20]
+
+
+@pytest.mark.parametrize(
+    ("method", "args", "cause"),
+    [
+        ("random", (3, 2), "no integer from 3 to 2"),
+        ("random", (0,), "no integer from 1 to 0"),
+        ("multinomial", ([1, -1, 1], 1), "0 or more"),
+        ("multinomial", ([1, np.nan], 1), "finite"),
+        ("multinomial", ([1e308, 1e308], 1), "finite"),
+        ("multinomial", ([[1, 1], [0, 0]], 1, True), "0 of the weights"),
+        ("multinomial", ([], 1), "0 of the weights"),
+        ("multinomial", ([1, 0, 1], 3), "at least 3 to draw without replacement"),
+        ("multinomial", ([[[1]]], 1), "1 or 2 axes"),
+        ("multinomial", ([1], -1), "n is -1"),
+    ],
+)
+def test_an_impossible_draw_is_refused_and_uses_up_nothing(method, args, cause):
+    generator = thnn.Generator(1)
+    with pytest.raises(ValueError, match=cause):
+        getattr(generator, method)(*args)
     assert generator.random() == thnn.Generator(1).random()

@@ -8,6 +8,7 @@ import numpy as np
 
 cimport numpy as cnp
 from cpython.object cimport PyTypeObject
+from libc.float cimport DBL_MIN
 from libc.stdint cimport int64_t
 
 from thnn.backend cimport _library as lib
@@ -80,6 +81,29 @@ cdef cnp.ndarray blank(size, dtype, lib.thnn_tensor *view):
     return draws
 
 
+cdef check_weights(weights, n, replacement):
+    if weights.ndim not in (1, 2):
+        raise ValueError(f"multinomial: weights has shape {weights.shape}, expected 1 or 2 axes")
+    if n < 0:
+        raise ValueError(f"multinomial: n is {n}, expected 0 or more")
+    with np.errstate(all="ignore"):
+        if (weights < 0).any() or not np.isfinite(weights.sum(-1)).all():
+            raise ValueError("multinomial: weights must be 0 or more, and have a finite sum")
+    counts, needed = np.count_nonzero(weights, axis=-1), 1 if replacement else max(n, 1)
+    if np.any(counts < needed):
+        raise ValueError(
+            f"multinomial: {counts.min()} of the weights are above 0, expected at least {needed}"
+            + " to draw without replacement" * (needed > 1)
+        )
+
+
+cdef quantiles(weights, fractions):
+    """Return the first index by which the weights add up to each fraction of their sum."""
+    sums = weights.cumsum()
+    # A fraction of 0 must not choose a leading weight of 0.
+    return (sums / sums[-1]).searchsorted(np.maximum(fractions, DBL_MIN))
+
+
 cdef class Generator:
     """Generator(seed=None)
 
@@ -103,9 +127,19 @@ cdef class Generator:
         """Start the stream again. As in Torch7, only the low 32 bits of `seed` count."""
         lib.thnn_seed(&self.state, operator.index(seed) & 0xFFFFFFFF)
 
-    def random(self):
-        """Return the next 32-bit word."""
-        return lib.thnn_random(&self.state)
+    def random(self, a=None, b=None):
+        """Return the next 32-bit word, or an integer from `a` to `b` with both ends included.
+
+        As in Torch7, `random(n)` is `random(1, n)`.
+        """
+        if a is None and b is None:
+            return lib.thnn_random(&self.state)
+        if a is None or b is None:
+            a, b = 1, a if b is None else b
+        a, b = operator.index(a), operator.index(b)
+        if b < a:
+            raise ValueError(f"random: there is no integer from {a} to {b}")
+        return a + self.random() % (b - a + 1)
 
     def uniform(self, double a=0, double b=1, size=None, *, dtype=np.float64):
         """Draw uniformly from `a` up to `b`."""
@@ -141,6 +175,25 @@ cdef class Generator:
         view = lib.thnn_dense(cnp.PyArray_DATA(order), lib.THNN_INT64, 1, &count)
         check(lib.thnn_randperm(&self.state, &view))
         return order
+
+    def multinomial(self, weights, n, replacement=False):
+        """Draw `n` int64 indices, each as likely as its weight. A matrix gives `n` for each row.
+
+        The weights need not add up to 1. Without replacement no index comes twice in a row of the
+        result, so `n` weights must be above 0.
+        """
+        weights, n = np.array(weights, np.float64), operator.index(n)  # Torch sums in float64
+        check_weights(weights, n, replacement)
+        rows = np.atleast_2d(weights)
+        chosen = np.empty((len(rows), n), np.int64)
+        for row, draws, indices in zip(rows, self.uniform(size=chosen.shape), chosen):
+            if replacement:
+                indices[:] = quantiles(row, draws)
+            else:
+                for i, draw in enumerate(draws):
+                    indices[i] = quantiles(row, draw)
+                    row[indices[i]] = 0
+        return chosen if weights.ndim == 2 else chosen[0]
 
     def __reduce__(self):
         spare = self.state.spare_normal if self.state.has_spare_normal else None
