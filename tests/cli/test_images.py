@@ -59,6 +59,16 @@ def test_resize_and_no_batch(command, pixels):
     assert np.load("y.npy").shape == (10, 4)
 
 
+def test_resample_torch_averages_areas_and_aligns_corners(command, pixels):
+    resized = seen(command, "x.png --resize 9,1 --resample torch")
+    assert_close(resized[:, ::2, 0].astype(np.float32), np.float32(pixels.mean(2) / 255))
+    default = seen(command, "x.png --resize 9,3")
+    with Image.open("x.png") as image:
+        expected = np.asarray(image.resize((3, 9), Image.Resampling.BILINEAR))
+    assert_close(default, expected.transpose(2, 0, 1) / 255)
+    assert "needs --resize" in command.error("run same.t7 x.png --resample torch -o y.npy")
+
+
 def test_a_model_of_one_plane_gets_gray(command, pixels):
     layer = nn.SpatialConvolution(1, 1, 1, 1).noBias()
     layer.weight.fill(255)

@@ -1,7 +1,6 @@
 """Pictures to planes of numbers, and back."""
 
 import math
-import warnings
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from dataclasses import dataclass, fields
 from pathlib import Path
@@ -9,26 +8,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from thnn._files import replacing
 from thnn._typing import Array
-from thnn.cli._errors import CommandError, optional
+from thnn.cli._errors import CommandError
 from thnn.cli._model import shape_text
 from thnn.cli._options import sizes
+from thnn.image import scale as resized
+from thnn.image._inner import FORMATS, decode, encode, pillow
 
-FORMATS = {
-    ".bmp": "BMP",
-    ".jpeg": "JPEG",
-    ".jpg": "JPEG",
-    ".pgm": "PPM",
-    ".png": "PNG",
-    ".ppm": "PPM",
-    ".tif": "TIFF",
-    ".tiff": "TIFF",
-    ".webp": "WEBP",
-}
-# Tags of TIFF and EXIF, and some of their values
-BITS, PHOTOMETRIC, ORIENTATION, SAMPLE_FORMAT = 258, 262, 274, 339
-WHITE_IS_ZERO, SIGNED = 0, 2
 QUALITY = 95
 
 
@@ -68,14 +54,15 @@ def add_arguments(parser: ArgumentParser) -> None:
     group.add_argument(
         "--resize", type=height_and_width, metavar="H,W", help="stretch each image to this size"
     )
+    group.add_argument(
+        "--resample",
+        choices=["pillow", "torch"],
+        help="how to --resize: torch gives the numbers of Torch7's image.scale (default: pillow)",
+    )
 
 
 def is_image(path: Path) -> bool:
     return path.suffix.lower() in FORMATS
-
-
-def pillow() -> Any:
-    return optional("PIL.Image", "images")
 
 
 @dataclass
@@ -87,6 +74,7 @@ class Coding:
     mean: tuple[float, ...] = (0,)
     std: tuple[float, ...] = (1,)
     resize: tuple[int, ...] | None = None
+    resample: str = "pillow"
 
     @classmethod
     def given(cls, arguments: Namespace, has_images: bool) -> Self:
@@ -96,6 +84,8 @@ class Coding:
             pillow()  # its absence is better told before a large model loads
         elif options:
             raise CommandError(f"--{next(iter(options))} is for images, and no file is one")
+        if arguments.resample and not arguments.resize:
+            raise CommandError("--resample needs --resize")
         return cls(**options)
 
     def terms(self, planes: int) -> list[Array]:
@@ -107,13 +97,18 @@ class Coding:
 
     def read(self, path: Path) -> Array:
         """Return an image as (planes, height, width)."""
-        image, (black, white) = decoded(path)
+        try:
+            image, (black, white) = decode(path)
+        except ValueError as error:
+            raise CommandError(str(error)) from error
         is_deep = white != 255 or black != 0
         image = image.convert("F" if is_deep else "L" if self.channels == "gray" else "RGB")
-        if self.resize:
+        if self.resize and self.resample == "pillow":
             image = image.resize(self.resize[::-1], pillow().Resampling.BILINEAR)
         levels = np.atleast_3d(np.asarray(image, float)).transpose(2, 0, 1)
         pixels = (levels - black) / (white - black)
+        if self.resize and self.resample == "torch":
+            pixels = resized(pixels, *self.resize[::-1])
         planes = 1 if self.channels == "gray" else 3
         pixels = np.broadcast_to(pixels, (planes, *pixels.shape[1:]))
         scale, mean, std = self.terms(planes)
@@ -132,45 +127,7 @@ class Coding:
         planes = output.reshape(-1, *shape[-2:])
         scale, mean, std = self.terms(len(planes))
         levels = np.rint(np.clip((planes * std + mean) / scale, 0, 1) * 255).astype(np.uint8)
-        pixels = (levels[::-1] if self.channels == "bgr" else levels).transpose(1, 2, 0)
-        image = pillow().fromarray(pixels if len(planes) == 3 else pixels[..., 0])
-        with replacing(path) as file:
-            try:
-                image.save(file, FORMATS[path.suffix.lower()], **lossy_settings(path))
-            except ValueError as error:  # some formats limit the size
-                raise CommandError(f"{path} cannot be written: {error}") from error
-
-
-def lossy_settings(path: Path) -> dict[str, int]:
-    return {"quality": QUALITY} if FORMATS[path.suffix.lower()] in ("JPEG", "WEBP") else {}
-
-
-def black_and_white(image: Any) -> tuple[int, int]:
-    """Return the range of the values that Pillow gives. It scales and inverts only up to 8 bits."""
-    tags = image.tag_v2 if image.format == "TIFF" else {}
-    bits, is_signed = tags.get(BITS, (16,))[0], SIGNED in tags.get(SAMPLE_FORMAT, ())
-    if is_signed or (image.mode == "I" and bits > 16):
-        kind = f"{'signed ' if is_signed else ''}{bits}-bit integers (mode {image.mode})"
-        raise CommandError(f"it holds {kind}, whose range is not known; save it with 8 or 16 bits")
-    if image.mode != "F" and not image.mode.startswith("I"):
-        return 0, 255
-    top = 1 if image.mode == "F" else 2**bits - 1
-    return (top, 0) if tags.get(PHOTOMETRIC) == WHITE_IS_ZERO else (0, top)
-
-
-def decoded(path: Path) -> tuple[Any, tuple[int, int]]:
-    """Return an image the way up that its camera was held, and its black and white."""
-    module, operations = pillow(), optional("PIL.ImageOps", "images")
-    with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
         try:
-            (image := module.open(file, formats=[*{*FORMATS.values()}])).load()
-            # Pillow would write the other tags anew, and fail on any of an unexpected type.
-            for tag in (exif := image.getexif()).keys() - {ORIENTATION}:
-                del exif[tag]
-            operations.exif_transpose(image, in_place=True)
-            plain = image.convert("RGBA") if image.mode == "P" else image
-        except module.UnidentifiedImageError:
-            raise CommandError("it is not an image") from None
-        except Exception as error:  # each decoder has its own
-            raise CommandError(f"it cannot be read: {error}") from error
-    return plain, black_and_white(image)
+            encode(path, levels[::-1] if self.channels == "bgr" else levels, QUALITY)
+        except ValueError as error:
+            raise CommandError(str(error)) from error

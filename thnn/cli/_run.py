@@ -11,8 +11,9 @@ from thnn.cli._images import is_image
 from thnn.cli._onnx import OnnxRunner, is_onnx
 from thnn.cli._progress import Progress
 from thnn.cli._runner import CheckpointRunner
+from thnn.image._inner import FORMATS
 
-SUFFIXES = (*_arrays.SUFFIXES, *_images.FORMATS)
+SUFFIXES = (*_arrays.SUFFIXES, *FORMATS)
 
 
 def seed(text: str) -> int:
