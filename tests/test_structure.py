@@ -17,8 +17,8 @@ PACKAGES = [
         "_memory",
         "_arrays _sums _digits",
     ),
-    *("digits ops", "autograd", "static layers", "graph", "nn optim", "t7 onnx distributed"),
-    *("cli", "__main__"),
+    *("digits ops", "autograd", "static layers", "graph", "nn optim"),
+    *("t7 onnx _pytorch distributed", "cli", "__main__"),
 ]
 ROOMS = ["_core tables", "_layers", "_containers", "_criterions", "_training", "_compile", "_inner"]
 C_FOLDERS = ["core", "simd", "kernels", "routines", "th"]

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from thnn import _files, onnx, t7
+from thnn import _files, _pytorch, onnx, t7
 from thnn._typing import Array
 from thnn.cli import _arrays, _options
-from thnn.cli._contents import DEEPEST, ROOT, Contents, Entry
-from thnn.cli._errors import CommandError
+from thnn.cli._contents import DEEPEST, ROOT, Contents, Entry, class_name
+from thnn.cli._errors import CommandError, optional, printable
 from thnn.cli._model import blaming, prepare, replaying, retype
 
 # A tensor with a stride of 0 takes no room in a .t7 file, and its full size in any other.
@@ -24,7 +24,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "output", type=Path, metavar="OUT", help=f"a name that ends in one of {' '.join(WRITERS)}"
     )
     _options.add_dtype(parser, "the type to write real numbers in")
-    _options.add_input_shape(parser, "the input of a .onnx file")
+    _options.add_input_shape(parser, "the input of a .onnx or .py file")
 
 
 def execute(arguments: Namespace) -> None:
@@ -32,8 +32,8 @@ def execute(arguments: Namespace) -> None:
     if not (write := WRITERS.get(output.suffix.lower())):
         raise CommandError(f"{output}: expected a name that ends in one of {' '.join(WRITERS)}")
     if write is not write_onnx:
-        if arguments.input_shape:
-            raise CommandError("--input-shape is for .onnx files")
+        if arguments.input_shape and write is not write_pytorch:
+            raise CommandError("--input-shape is for .onnx and .py files")
     elif not arguments.input_shape:
         raise CommandError("a .onnx file needs --input-shape, such as 1,3,224,224")
     elif arguments.dtype == "float64":
@@ -82,9 +82,39 @@ def write_onnx(contents: Contents, top: Entry, arguments: Namespace) -> None:
         onnx.export(model.value, example, arguments.output)
 
 
+def write_pytorch(contents: Contents, top: Entry, arguments: Namespace) -> None:
+    output, beside = arguments.output, arguments.output.with_suffix(".safetensors")
+    _options.protect([arguments.file], [beside])
+    safetensors = optional("safetensors.numpy", "safetensors")
+    model = contents.model(top)
+    unknown = (x for x in model.reach() if isinstance(x.value, t7.UnknownModule) and not x.same_as)
+    if places := ", ".join(f"layer {x.path} ({class_name(x.value)})" for x in unknown):
+        raise CommandError(f"cannot convert to PyTorch: thnn lacks the class of {places}")
+    dtype = prepare(model, arguments.dtype)
+    with blaming(model):
+        if arguments.input_shape:
+            example = _options.example(arguments.input_shape, dtype)
+        elif (example := _pytorch.likely_input(model.value, dtype)) is None:
+            raise CommandError(
+                "the model's layers do not tell what it takes; give --input-shape, such as "
+                "1,3,224,224, once for each input"
+            )
+        with replaying(model, example):
+            source, weights, takes = _pytorch.convert(model.value, example)
+    data = safetensors.save({key: np.asarray(x, order="C") for key, x in weights.items()})
+    # Neither takes the place of an older file before both are written.
+    with _files.replacing(beside) as weights_file:
+        weights_file.write(data)
+        weights_file.flush()
+        with _files.replacing(output) as source_file:
+            source_file.write(source.encode())
+    print(printable(f"{output} takes {takes}; its weights are in {beside}"))
+
+
 WRITERS: dict[str, Callable[[Contents, Entry, Namespace], None]] = {
     ".npz": write_npz,
     ".onnx": write_onnx,
+    ".py": write_pytorch,
     ".safetensors": write_safetensors,
     ".t7": write_t7,
 }
