@@ -69,8 +69,8 @@ def assert_converts(model, input, folder):
     inputs, groups = with_free_sizes(Tracer(model), zeros)[1], {}
     for i, x in enumerate(leaves(input)):
         for axis in inputs[i].free:
-            groups.setdefault((axis, x.shape[axis]), []).append((i, axis))
-    for (_, length), axes in groups.items():
+            groups.setdefault(x.shape[axis], []).append((i, axis))
+    for length, axes in groups.items():
         assert_agrees(module, model, resized(input, axes, 5 * length), tolerance)
 
 
@@ -119,7 +119,7 @@ def test_layers_that_torch7_lacks(name, torch, tmp_path):
 def test_the_source_and_the_weights(command, net, monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
     out = command("convert checkpoint.t7 model.py")
-    assert "takes input (N, 3, 8, 8) in float32" in out
+    assert "takes input (*, 3, 8, 8) in float32" in out
     source = Path("model.py").read_text()
     for line in (
         "self.conv1 = nn.Conv2d(3, 4, 3)  # 0.0",
@@ -160,14 +160,14 @@ def test_images_may_have_any_size(command, torch):
     model.add(nn.SpatialAveragePooling(3, 3, 2, 2, 1, 1).ceil()).add(nn.PixelShuffle(2))
     model.add(nn.Narrow(3, 1, -2)).add(nn.SpatialUpSamplingBilinear(2))
     t7.save("model.t7", model)
-    assert "(N, 3, H, W)" in command("convert model.t7 model.py")
+    assert "(*, 3, *, *)" in command("convert model.t7 model.py")
     for shape in (1, 3, 9, 12), (3, 3, 16, 11), (2, 3, 7, 7):
         assert_agrees(loaded(), model, signed(0, *shape))
 
 
 def test_a_language_model_takes_any_length(command, torch):
     t7.save("model.t7", model := language_model(False))
-    assert "(N, T) in int64" in command("convert model.t7 model.py")
+    assert "(*, *) in int64" in command("convert model.t7 model.py")
     assert isinstance(loaded().embedding1, torch.nn.Embedding)
     for shape in (1, 1), (3, 7):
         assert_agrees(loaded(), model, np.arange(np.prod(shape)).reshape(shape) % 3, 1e-5)
@@ -183,15 +183,15 @@ def test_constants_that_follow_the_input_leave_it_free(torch, tmp_path, monkeypa
         return np.zeros(x.shape) + ops.take(x, np.arange(x.shape[1])[::-1], axis=1)
 
     monkeypatch.setitem(RULES, Reversing, Rule(rule, False, lambda _: False))
-    assert "(N, T)" in _pytorch.convert(Reversing(), np.zeros((2, 3))).takes
+    assert "(*, *)" in _pytorch.convert(Reversing(), np.zeros((2, 3))).takes
     assert_converts(Reversing(), signed(0, 2, 3), tmp_path)
 
 
 def test_a_length_that_the_source_depends_on_is_checked(command, torch):
     t7.save("model.t7", model := chain(nn.SplitTable(1), nn.CAddTable()))
-    assert "(N, 3, L)" in command("convert model.t7 model.py --input-shape 2,3,4")
+    assert "(*, 3, *)" in command("convert model.t7 model.py --input-shape 2,3,4")
     assert_agrees(loaded(), model, signed(0, 5, 3, 2))
-    with pytest.raises(ValueError, match=r"converted for input of shape \(N, 3, L\)"):
+    with pytest.raises(ValueError, match=r"converted for input of shape \(\*, 3, \*\)"):
         loaded()(torch.zeros(2, 4, 4))
 
 
@@ -200,7 +200,17 @@ def test_the_inputs_of_a_recurrent_step_are_found(command):
     gates = nn.CAddTable()([nn.Linear(5, 4)(nn.OneHot(5)(token)), nn.Linear(4, 4)(hidden)])
     t7.save("step.t7", nn.gModule([token, cell, hidden], [nn.CMulTable()([gates, cell]), gates]))
     out = command("convert step.t7 model.py")
-    assert "input0 (N,) in int64 from 0, input1 (N, 4) in float64, input2 (N, 4) in" in out
+    assert "input0 (*,) in int64 from 0, input1 (*, 4) in float64, input2 (*, 4) in" in out
+
+
+def test_a_batch_may_lie_on_another_axis_in_each_input():
+    takes = _pytorch.convert(nn.MM(), [np.zeros((2, 3)), np.zeros((3, 4))]).takes
+    assert takes == "input0 (*, *) in float64, input1 (*, *) in float64"
+
+
+def test_a_generator_starts_from_one_pixel():
+    model = nn.SpatialFullConvolution(100, 8, 4, 4)
+    assert _pytorch.likely_input(model, model.weight.dtype).shape == (2, 100, 1, 1)
 
 
 def test_a_saved_gradient_tells_the_input(command):

@@ -15,7 +15,7 @@ __all__ = ["Conversion", "convert", "likely_input"]
 class Conversion(NamedTuple):
     source: str
     weights: dict[str, Array]  # the module's `state_dict`
-    takes: str  # the shapes of its inputs, with letters for the free lengths
+    takes: str  # the shapes of its inputs, with * for a free length
 
 
 def convert(model: Module, example: Any) -> Conversion:

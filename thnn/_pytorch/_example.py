@@ -29,6 +29,8 @@ def forms_for(m: Any) -> list[Form]:
         return [((None,), True), ((), True)]
     if isinstance(m, nn.Linear):
         return [((m.weight.shape[1],), False), ((None, m.weight.shape[1]), False)]
+    if isinstance(m, nn.SpatialFullConvolution):  # a generator, whose noise is one pixel
+        return [((m.nInputPlane, 1, 1), False), ((m.nInputPlane, None, None), False)]
     if planes := getattr(m, "nInputPlane", None):
         return [((planes, *[None] * (3 if hasattr(m, "kT") else 2)), False)]
     sizes = (getattr(m, name, None) for name in ("inputFrameSize", "input_dim", "inputSize"))

@@ -77,7 +77,7 @@ def spills(draft: Draft, larger: Draft) -> bool:
 
 
 def groups(shapes: Sequence[Shape]) -> Iterator[list[Axis]]:
-    """Yield axes that may vary together: those alike in place and length, and then each alone."""
+    """Yield axes that may vary together: first those alike in place and length."""
     alike: dict[tuple[int, int], list[Axis]] = {}
     for i, shape in enumerate(shapes):
         for axis, length in enumerate(shape):
@@ -86,6 +86,11 @@ def groups(shapes: Sequence[Shape]) -> Iterator[list[Axis]]:
         yield axes
         if axes[1:]:
             yield from ([axis] for axis in axes)
+    # A sequence may have its batch on axis 1, and its first state on axis 0.
+    for _, length in alike:
+        axes = [(i, shape.index(length)) for i, shape in enumerate(shapes) if length in shape]
+        if len({axis for _, axis in axes}) > 1:
+            yield axes
 
 
 def resized(example: Any, axes: Sequence[Axis], length: int) -> Any:

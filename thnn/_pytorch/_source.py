@@ -17,7 +17,7 @@ from torch import nn
 class Model(nn.Module):
     """Takes {takes}.
 
-    A letter is a free length. A comment gives a layer's path in the Torch7 model.
+    A * is a free length. A comment gives a layer's path in the Torch7 model.
     """
 
     def __init__(self):
@@ -40,16 +40,10 @@ DTYPE = """
         return next((x.dtype for x in self.parameters()), torch.{})
 """
 
-LETTERS = {1: "N", 2: "NT", 3: "NTL", 4: "NCHW", 5: "NCDHW"}
-
 
 def shape_text(input: Input) -> str:
-    shape = input.tensor.shape
-    letters = LETTERS.get(len(shape)) or "?" * len(shape)
-    if len(shape) == 3 and 0 not in input.free and input.free >= {1, 2}:
-        letters = "CHW"
-    lengths = (letters[i] if i in input.free else str(n) for i, n in enumerate(shape))
-    return f"({', '.join(lengths)}{',' * (len(shape) == 1)})"
+    lengths = ["*" if i in input.free else str(n) for i, n in enumerate(input.tensor.shape)]
+    return f"({', '.join(lengths)}{',' * (len(lengths) == 1)})"
 
 
 def shapes_text(inputs: Sequence[Input]) -> str:

@@ -28,7 +28,7 @@ def dropout(m: Any, x: Traced) -> Any:
 
 def twin(cls: Any, rule: Callable[[Any, Traced], Any]) -> tuple[type, type]:
     """Pair a class with one that differs only in its rule."""
-    other: Any = type(cls.__name__, (cls,), {"__module__": cls.__module__})
+    other: Any = type(cls.__name__, (cls,), {"__module__": __name__})
     lowers(other, unless=lambda m: m.train or getattr(m, "stochastic_inference", False))(rule)
     return cls, other
 
