@@ -186,6 +186,8 @@ def paddings():
 
 
 def others():
+    for x in IMAGE[0, 0], IMAGE[0]:
+        yield Case("nn.LinearNoBias", {"weight": IMAGE[1]}, x, lambda x: x @ IMAGE[1].T)
     yield Case("cudnn.ReLU", {"inplace": True}, IMAGES, lambda x: np.maximum(x, 0))
     yield Case("cudnn.Tanh", {"mode": "CUDNN_ACTIVATION_TANH"}, IMAGES, np.tanh)
     yield Case("cudnn.Sigmoid", {}, IMAGES, lambda x: 1 / (1 + np.exp(-x)))
@@ -391,6 +393,7 @@ def test_remembered_states(name, gates):
     [
         ("nn.LSTM", (5, 3), IMAGE),
         ("nn.VanillaRNN", (5, 3), IMAGE),
+        ("nn.LinearNoBias", (5, 3), IMAGE[0]),
         ("nn.InstanceNormalization", (4,), IMAGES),
         ("inn.ConstAffine", (4,), IMAGES),
         ("nn.ShaveImage", (1,), IMAGES),

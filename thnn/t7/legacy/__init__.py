@@ -26,6 +26,7 @@ from thnn.t7.legacy._images import (
     TotalVariation,
     TVLoss,
 )
+from thnn.t7.legacy._linear import LinearNoBias
 from thnn.t7.legacy._noise import GenNoise, NoiseFill
 from thnn.t7.legacy._normalization import (
     AdaptiveInstanceNormalization,
@@ -47,6 +48,7 @@ __all__ = [
     "InplaceClip01",
     "InstanceNormalization",
     "LanguageModel",
+    "LinearNoBias",
     "LogSoftMax",
     "NoiseFill",
     "ScaleTable",
@@ -142,6 +144,9 @@ register("OneHot", nn.OneHot)
 own("nn.LSTM", LSTM, when=having("input_dim", "hidden_dim"))
 own("nn.VanillaRNN", VanillaRNN)
 own("nn.LanguageModel", LanguageModel, when=having("net", "view1", "view2"))
+
+# seq2seq-attn and the rnn package
+own("nn.LinearNoBias", LinearNoBias)
 
 # waifu2x, which put its LeakyReLU into nn before nn had one
 for _name in "w2nn.LeakyReLU", "nn.LeakyReLU":

@@ -21,6 +21,7 @@ from thnn.t7.legacy._images import (
     TotalVariation,
     TVLoss,
 )
+from thnn.t7.legacy._linear import LinearNoBias
 from thnn.t7.legacy._noise import NoiseFill
 from thnn.t7.legacy._normalization import (
     AdaptiveInstanceNormalization,
@@ -31,6 +32,7 @@ from thnn.t7.legacy._normalization import (
 from thnn.t7.legacy._recurrent import LSTM, Recurrence, VanillaRNN
 from thnn.t7.legacy._waifu2x import AuxiliaryLossTable, InplaceClip01, ScaleTable
 
+lowers(LinearNoBias)(rule_of(nn.Linear))
 lowers(ShaveImage)(rule_of(nn.Narrow))
 lowers(TotalVariation, TVLoss)(rule_of(nn.Identity))
 lowers(DeepMask, composite=True)(rule_of(nn.Sequential))
@@ -145,4 +147,4 @@ def recurrent_layer(m: Recurrence, input: Any) -> Any:
 
 
 trains(ShaveImage, InstanceNormalization, ConstAffine, SpatialConstDiagonal, Inception)
-trains(LanguageModel, LSTM, VanillaRNN)
+trains(LinearNoBias, LanguageModel, LSTM, VanillaRNN)
