@@ -105,3 +105,8 @@ def test_wrappers_for_gpus_load_as_their_first_module(name, version, devices):
     start = header(100, name).replace(b"V 1", b"V %d" % version)
     model = loads(start + (ints(3, 101, 1) + number(1) + number(2)) * devices + fields)
     assert model.forward(np.eye(2)).tolist() == [0, 1]
+
+
+def test_opencl_tensors_are_float32():
+    loaded = loads(tensor([2, 2], [1, 3], offset=2, kind="Cl", dtype="<f4"))
+    np.testing.assert_array_equal(loaded, np.float32([[1, 4], [2, 5]]), strict=True)

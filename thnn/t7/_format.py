@@ -26,6 +26,7 @@ ELEMENTS: dict[str, np.dtype[Any]] = {
 }
 _PREFIXES = {
     "torch.Cuda": ELEMENTS["Float"],
+    "torch.Cl": ELEMENTS["Float"],
     **{f"torch.{gpu}{name}": dtype for gpu in ("", "Cuda") for name, dtype in ELEMENTS.items()},
 }
 TENSORS = {f"{prefix}Tensor": dtype for prefix, dtype in _PREFIXES.items()}
