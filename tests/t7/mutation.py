@@ -27,6 +27,7 @@ def samples():
         nn.Transpose([0, 1]),
         nn.LookupTable(2, 2),
         record("nn.LanguageModel", net=layer, view1=layer, view2=layer),
+        record("nn.LanguageModel", core=layer, lookup_table=layer),
         record("nn.DeepMask", trunk=layer, maskBranch=layer, scoreBranch=layer),
         record("nn.SharpMask", trunk=layer, refs={0: layer, 1: layer}, skpos=[1]),
     ]

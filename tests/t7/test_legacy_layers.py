@@ -252,7 +252,166 @@ def inceptions():
             yield Case("nn.Inception", fields | {"kernelSize": [2]}, x, define)
 
 
-FAMILIES = convolutions, poolings, normalisations, paddings, others, recurrences, inceptions
+def temporal_convolutions():
+    weight = signed(6, 4, 3 * 5)
+
+    def define(x, stride, pad):
+        x = np.pad(x, [(0, 0)] * (x.ndim - 2) + [(pad, pad), (0, 0)])
+        windows = sliding_window_view(x, 3, -2)[..., ::stride, :, :].swapaxes(-1, -2)
+        return windows.reshape(*windows.shape[:-2], -1) @ weight.T + SHIFT
+
+    for x, (stride, pad) in itertools.product((IMAGE, IMAGE[0]), [(1, 0), (2, 2)]):
+        fields = {"inputFrameSize": 5, "outputFrameSize": 4, "weight": weight, "bias": SHIFT}
+        fields |= {"kW": 5, "dW": 1, "padW": 0, "kH": 3, "dH": stride, "padH": pad}
+        yield Case("cudnn.TemporalConvolution", fields, x, lambda x, a=(stride, pad): define(x, *a))
+
+
+CUDNN_MODES = {"RNN_RELU": 1, "RNN_TANH": 1, "LSTM": 4, "GRU": 3}
+
+
+def cudnn_fields(mode, directions=1, layers=2, inputs=5, **more):
+    columns = inputs + (layers - 1) * 3 * directions + layers * (3 + 2)
+    sizes = {"inputSize": inputs, "hiddenSize": 3, "numLayers": layers, "numDirections": directions}
+    weight = signed(6, directions * CUDNN_MODES[mode] * 3 * columns) / 2
+    return sizes | {"mode": f"CUDNN_{mode}", "weight": weight} | more
+
+
+def cudnn_cell(mode, a, b, h, c):
+    def sigmoid(x):
+        return 1 / (1 + np.exp(-x))
+
+    if mode == "LSTM":
+        i, f, g, o = np.split(a + b, 4, 1)
+        c = sigmoid(f) * c + sigmoid(i) * np.tanh(g)
+        return sigmoid(o) * np.tanh(c), c
+    if mode == "GRU":
+        r, z, _ = np.split(sigmoid(a + b), 3, 1)
+        return (1 - z) * np.tanh(a[:, 6:] + r * b[:, 6:]) + z * h, c
+    return np.tanh(a + b) if mode == "RNN_TANH" else np.maximum(a + b, 0), c
+
+
+def cudnn_recur(x, fields):
+    mode, directions = fields["mode"].removeprefix("CUDNN_"), fields["numDirections"]
+    rows, sweeps = 3 * CUDNN_MODES[mode], directions * fields["numLayers"]
+    matrices, biases = np.split(fields["weight"], [-2 * rows * sweeps])
+    biases = iter(biases.reshape(sweeps, 2, rows))
+    x = x.swapaxes(0, 1) if fields.get("batchFirst") else x
+    for _ in range(fields["numLayers"]):
+        y = np.zeros((*x.shape[:2], directions, 3))
+        for direction in range(directions):
+            w, r, matrices = np.split(matrices, np.cumsum([rows * x.shape[2], rows * 3]))
+            h = c = np.zeros((x.shape[1], 3))
+            first, second = next(biases)
+            for t in range(len(x))[:: -1 if direction else 1]:
+                a, b = x[t] @ w.reshape(rows, -1).T + first, h @ r.reshape(rows, 3).T + second
+                h, c = cudnn_cell(mode, a, b, h, c)
+                y[t, :, direction] = h
+        x = y.reshape(*y.shape[:2], -1)
+    return x.swapaxes(0, 1) if fields.get("batchFirst") else x
+
+
+def cudnn_recurrences():
+    for name, fields in [
+        ("LSTM", cudnn_fields("LSTM")),
+        ("BLSTM", cudnn_fields("LSTM", 2, batchFirst=True)),
+        ("GRU", cudnn_fields("GRU", batchFirst=True, dropout=0.5, train=False)),
+        ("BGRU", cudnn_fields("GRU", 2)),
+        ("RNNTanh", cudnn_fields("RNN_TANH", layers=3)),
+        ("RNNReLU", cudnn_fields("RNN_RELU", layers=1)),
+        ("RNN", cudnn_fields("RNN_TANH", 2, reserve=signed(7, 9), hiddenOutput=signed(8, 4, 6, 3))),
+    ]:
+        yield Case(f"cudnn.{name}", fields, IMAGE, lambda x, f=fields: cudnn_recur(x, f))
+
+
+def resamplings():
+    def stretch(x, axis, size):
+        places, pixels = np.linspace(0, x.shape[axis] - 1, size), np.arange(x.shape[axis])
+        return np.apply_along_axis(lambda line: np.interp(places, pixels, line), axis, x)
+
+    def block_means(x):
+        return x[:, :4, :4].reshape(4, 4, 1, 2, 2).mean((2, 4))
+
+    last = {"yDim": 3, "xDim": 4}
+    for x, fields, define in [
+        (IMAGE, {"oheight": 9, "owidth": 7}, lambda x: stretch(stretch(x, 1, 9), 2, 7)),
+        (IMAGES, {"rheight": 0.7, "rwidth": 0.5}, lambda x: stretch(stretch(x, 1, 3), 2, 3)),
+        (IMAGES, last | {"oheight": 6, "owidth": 7}, lambda x: stretch(x, 2, 6)),
+    ]:
+        yield Case("nn.SpatialReSamplingEx", fields | {"mode": "bilinear"}, x, define)
+    for mode, rows, columns, define in [
+        ("simple", 3, 2, lambda x: x[:, ::2, :4:2]),
+        ("average", 4, 2, block_means),
+        ("simple", 13, 5, lambda x: x.repeat(3, 1)[:, :13]),
+        ("average", 12, 8, lambda x: x.repeat(2, 1).repeat(2, 2)[..., :8]),
+    ]:
+        fields = {"mode": mode, "oheight": rows, "owidth": columns, "yDim": 2, "xDim": 3}
+        yield Case("nn.SpatialReSamplingEx", fields, IMAGE, define)
+    factors = {"dW": 3, "dH": 2}
+    yield Case("nn.SpatialUpSampling", factors, IMAGE, lambda x: x.repeat(2, 1).repeat(3, 2))
+    factors = factors | last
+    yield Case("nn.SpatialUpSampling", factors, IMAGES, lambda x: x.repeat(2, 2).repeat(3, 3))
+
+
+def transformers():
+    def matrix(given, rotation, scale, translation):
+        given, product = list(given), np.eye(3)
+        if rotation:
+            cos, sin = np.cos(angle := given.pop(0)), np.sin(angle)
+            product = product @ [[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]]
+        if scale:
+            product = product @ np.diag([given.pop(0)] * 2 + [1])
+        if translation:
+            product = product @ [[1, 0, given.pop(0)], [0, 1, given.pop(0)], [0, 0, 1]]
+        return np.reshape(given, (2, 3)) if given else product[:2]
+
+    for uses in itertools.product((False, True), repeat=3):
+        fields = dict(zip(("useRotation", "useScale", "useTranslation"), uses, strict=True))
+        x = signed(6, 3, sum(uses) + uses[2] or 6)
+        yield Case(
+            "nn.AffineTransformMatrixGenerator",
+            fields,
+            x[0] if uses[0] == uses[2] != uses[1] else x,
+            lambda x, uses=uses: np.apply_along_axis(matrix, -1, x, *uses),
+        )
+
+    grid = np.array([[[y, x, 1] for x in (-1, 0, 1)] for y in (-1, 1)])
+    for x in signed(6, 4, 2, 3), signed(7, 2, 3):
+        yield Case(
+            "nn.AffineGridGeneratorBHWD",
+            {"height": 2, "width": 3},
+            x,
+            lambda x: np.einsum("hwk,...jk->...hwj", grid, x),
+        )
+
+    def sample(pair):
+        images, points = pair
+        tents = [
+            np.maximum(1 - abs((points[..., [axis]] + 1) / 2 * (size - 1) - np.arange(size)), 0)
+            for axis, size in enumerate(images.shape[-3:-1])
+        ]
+        return np.einsum("...ijh,...ijw,...hwc->...ijc", *tents, images)
+
+    for pair in [IMAGES, 1.5 * signed(6, 2, 6, 3, 2)], [IMAGE, signed(7, 3, 4, 2)]:
+        yield Case("nn.BilinearSamplerBHWD", {}, pair, sample)
+
+
+def wrappers():
+    layer = nn.SpatialConvolution(4, 2, 1, 1).noBias()
+    layer.weight[...] = signed(6, 2, 4, 1, 1)
+    for fields in {"modules": [layer]}, {"module": layer, "tensortype": "torch.FloatTensor"}:
+        yield Case("nn.Serial", fields, IMAGES, lambda x: convolve(x, layer.weight))
+
+    def dense(input):
+        parts = input if isinstance(input, list) else [input]
+        return [*parts, convolve(np.tanh(np.hstack(parts)), layer.weight)]
+
+    nets = {"net1": nn.Tanh(), "net2": layer}
+    for x in IMAGES, [IMAGES[:, :3], IMAGES[:, 3:]]:
+        yield Case("nn.DenseConnectLayerCustom", nets | {"modules": [*nets.values()]}, x, dense)
+
+
+FAMILIES = [convolutions, poolings, normalisations, paddings, others, recurrences, inceptions]
+FAMILIES += temporal_convolutions, cudnn_recurrences, resamplings, transformers, wrappers
 CASES = [case for family in FAMILIES for case in family()]
 
 
@@ -394,6 +553,13 @@ def test_remembered_states(name, gates):
         ("nn.LSTM", (5, 3), IMAGE),
         ("nn.VanillaRNN", (5, 3), IMAGE),
         ("nn.LinearNoBias", (5, 3), IMAGE[0]),
+        ("cudnn.BLSTM", (5, 3, 2), IMAGE),
+        ("cudnn.TemporalConvolution", (5, 3, 2, 2, 1), IMAGE),
+        ("nn.Serial", (nn.Tanh(),), IMAGE),
+        ("nn.SpatialReSamplingEx", (0.5, None, None, 2, "average", 2, 3), IMAGES),
+        ("nn.SpatialUpSampling", (2, 3), IMAGE),
+        ("nn.AffineTransformMatrixGenerator", (True, True, True), GAIN),
+        ("nn.AffineGridGeneratorBHWD", (2, 3), IMAGE[:, :2, :3]),
         ("nn.InstanceNormalization", (4,), IMAGES),
         ("inn.ConstAffine", (4,), IMAGES),
         ("nn.ShaveImage", (1,), IMAGES),
@@ -417,6 +583,11 @@ def test_built_layers_are_saved_under_their_names(name, arguments, input):
         ("nn.AdaptiveInstanceNormalization", {"nOutput": 4}, [IMAGES, IMAGE], "as many images"),
         ("inn.ConstAffine", {"a": GAIN[:3], "b": SHIFT[:3]}, IMAGES, "not 3 planes"),
         ("nn.ShaveImage", {"size": 3}, IMAGES, "over 6 pixels"),
+        ("nn.SpatialReSamplingEx", {"oheight": 9, "owidth": 2}, IMAGE, "6x5 to 9x2"),
+        ("nn.SpatialUpSampling", {"dW": 2, "dH": 2}, IMAGE[0], "pixels on axes 1 and 2"),
+        ("nn.AffineTransformMatrixGenerator", {"useScale": True}, GAIN, r"\(\[N,\] 1\)"),
+        ("nn.AffineGridGeneratorBHWD", {}, IMAGE, r"\(\[N,\] 2, 3\)"),
+        ("nn.BilinearSamplerBHWD", {}, [IMAGES, IMAGES], "oH, oW, 2"),
         ("nn.NoiseFill", {"num_noise_channels": 5}, IMAGES, "5 planes or more"),
         ("w2nn.ScaleTable", {}, [IMAGES, IMAGES[..., :2]], "sizes of the first, or 1"),
         ("nn.LSTM", recurrent_fields(4), IMAGE[0], r"expected \(N, T, 5\)"),

@@ -6,7 +6,16 @@ import pytest
 from tests.nn.lowering import opaque_steps
 from tests.support import signed
 from tests.t7.stored import load_stored, record
-from tests.t7.test_legacy_layers import CASES, each, fresh, recurrent_fields
+from tests.t7.test_legacy_layers import (
+    CASES,
+    cudnn_recurrences,
+    each,
+    fresh,
+    recurrent_fields,
+    resamplings,
+    temporal_convolutions,
+    wrappers,
+)
 from tests.torch7 import assert_same
 from thnn import nn
 from thnn._tree import mapped
@@ -28,6 +37,17 @@ def test_layers(case):
     layer = load_stored(case.name, **case.fields)
     assert_lowered(layer, case.input)
     assert_lowered(layer.float(), fresh(case.input, np.float32), 1e-4)
+
+
+@each([*temporal_convolutions(), *cudnn_recurrences(), *resamplings(), *wrappers()])
+def test_compiled_training(case):
+    def results(prepare):
+        model = prepare(nn.Sequential().add(load_stored(case.name, **case.fields)))
+        output = model.forward(case.input)
+        gradInput = model.backward(case.input, mapped(lambda y: signed(10, *y.shape), output))
+        return [output, gradInput, model.parameters()[1]]
+
+    assert_same(results(nn.compile), results(lambda model: model), 1e-10)
 
 
 def test_only_noise_has_no_rule():

@@ -48,7 +48,7 @@ def measure(
     """Return how deep a module's containers go and how many layers they hold, within the limits."""
     if id(module) not in known and level <= MAX_CONTAINER_DEPTH:
         depth, layers = 0, 1
-        for child in vars(module).get("modules", ()):
+        for child in getattr(module, "modules", ()):
             child_depth, child_layers = measure(child, known, level + 1)
             depth, layers = max(depth, child_depth + 1), layers + child_layers
         known[id(module)] = depth, layers

@@ -10,6 +10,7 @@ from thnn import _public, nn
 from thnn.t7._fields import Fields
 from thnn.t7._registry import having, register
 from thnn.t7.legacy import _cudnn, _lowering  # noqa: F401 (the rules by which they freeze)
+from thnn.t7.legacy._captions import CaptionModel
 from thnn.t7.legacy._cudnn import (
     LogSoftMax,
     SoftMax,
@@ -18,7 +19,26 @@ from thnn.t7.legacy._cudnn import (
     VolumetricAveragePooling,
     VolumetricMaxPooling,
 )
-from thnn.t7.legacy._holders import DeepMask, Inception, LanguageModel, SharpMask
+from thnn.t7.legacy._cudnn_sequences import (
+    BatchBRNN,
+    BatchBRNNReLU,
+    CudnnBGRU,
+    CudnnBLSTM,
+    CudnnGRU,
+    CudnnLSTM,
+    CudnnRNN,
+    CudnnRNNReLU,
+    CudnnRNNTanh,
+    TemporalConvolution,
+)
+from thnn.t7.legacy._holders import (
+    DeepMask,
+    DenseConnectLayerCustom,
+    Inception,
+    LanguageModel,
+    Serial,
+    SharpMask,
+)
 from thnn.t7.legacy._images import (
     ShaveImage,
     SpatialCircularPadding,
@@ -35,14 +55,36 @@ from thnn.t7.legacy._normalization import (
     SpatialConstDiagonal,
 )
 from thnn.t7.legacy._recurrent import LSTM, VanillaRNN
+from thnn.t7.legacy._resampling import SpatialReSamplingEx, SpatialUpSampling
+from thnn.t7.legacy._stepping import BiRnnJoin, LstmLayer, SharedParallelTable
+from thnn.t7.legacy._transformer import (
+    AffineGridGeneratorBHWD,
+    AffineTransformMatrixGenerator,
+    BilinearSamplerBHWD,
+)
 from thnn.t7.legacy._waifu2x import AuxiliaryLossTable, InplaceClip01, ScaleTable
 
 __all__ = [
     "LSTM",
     "AdaptiveInstanceNormalization",
+    "AffineGridGeneratorBHWD",
+    "AffineTransformMatrixGenerator",
     "AuxiliaryLossTable",
+    "BatchBRNN",
+    "BatchBRNNReLU",
+    "BiRnnJoin",
+    "BilinearSamplerBHWD",
+    "CaptionModel",
     "ConstAffine",
+    "CudnnBGRU",
+    "CudnnBLSTM",
+    "CudnnGRU",
+    "CudnnLSTM",
+    "CudnnRNN",
+    "CudnnRNNReLU",
+    "CudnnRNNTanh",
     "DeepMask",
+    "DenseConnectLayerCustom",
     "GenNoise",
     "Inception",
     "InplaceClip01",
@@ -50,8 +92,11 @@ __all__ = [
     "LanguageModel",
     "LinearNoBias",
     "LogSoftMax",
+    "LstmLayer",
     "NoiseFill",
     "ScaleTable",
+    "Serial",
+    "SharedParallelTable",
     "SharpMask",
     "ShaveImage",
     "SoftMax",
@@ -59,8 +104,11 @@ __all__ = [
     "SpatialCircularPadding",
     "SpatialConstDiagonal",
     "SpatialMaxPooling",
+    "SpatialReSamplingEx",
     "SpatialSymmetricPadding",
+    "SpatialUpSampling",
     "TVLoss",
+    "TemporalConvolution",
     "TotalVariation",
     "VanillaRNN",
     "VolumetricAveragePooling",
@@ -117,6 +165,13 @@ own("cudnn.SoftMax", SoftMax)
 own("cudnn.LogSoftMax", LogSoftMax)
 register("cudnn.ClippedReLU", nn.HardTanh, prepare=renaming("ceiling", "max_val", min_val=0))
 register("cudnn.SpatialCrossMapLRN", nn.SpatialCrossMapLRN, prepare=renaming("K", "k"))
+own("cudnn.TemporalConvolution", TemporalConvolution, when=having("kH"))
+for _cls in CudnnRNN, CudnnRNNReLU, CudnnRNNTanh, CudnnLSTM, CudnnBLSTM, CudnnGRU, CudnnBGRU:
+    own(f"cudnn.{_cls.__name__.removeprefix('Cudnn')}", _cls)
+
+# deepspeech.torch
+for _cls in BatchBRNN, BatchBRNNReLU:
+    own(f"cudnn.{_cls.__name__}", _cls, when=having("modules", "view_in", "view_out"))
 
 # imagine-nn, and DeepMask on top of it
 for _cls in nn.SpatialMaxPooling, nn.SpatialAveragePooling:
@@ -138,7 +193,20 @@ own("nn.SpatialCircularPadding", SpatialCircularPadding)
 own("nn.GenNoise", GenNoise)
 own("nn.NoiseFill", NoiseFill)
 
-# dpnn, char-rnn and torch-rnn. The rnn package has another LSTM, and NeuralTalk2 a LanguageModel.
+# NeuralTalk2 and crnn. The first comes before torch-rnn's namesake, which `find_class` gives.
+own("nn.LanguageModel", CaptionModel, when=having("core", "lookup_table"))
+for _cls in LstmLayer, BiRnnJoin, SharedParallelTable:
+    own(f"nn.{_cls.__name__}", _cls, when=having(*_cls._parts))
+
+# DenseNet, nnx and stnbhwd
+own("nn.DenseConnectLayerCustom", DenseConnectLayerCustom, when=having("net1", "net2"))
+for _cls in SpatialReSamplingEx, SpatialUpSampling:
+    own(f"nn.{_cls.__name__}", _cls, one_based=["yDim", "xDim"])
+for _cls in AffineTransformMatrixGenerator, AffineGridGeneratorBHWD, BilinearSamplerBHWD:
+    own(f"nn.{_cls.__name__}", _cls)
+
+# dpnn, char-rnn and torch-rnn. The rnn package has another LSTM.
+own("nn.Serial", Serial)
 own("nn.Inception", Inception, when=lambda fields: fields.keys() & {"modules", "module"})
 register("OneHot", nn.OneHot)
 own("nn.LSTM", LSTM, when=having("input_dim", "hidden_dim"))

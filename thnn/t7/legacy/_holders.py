@@ -5,15 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from thnn import nn
+from thnn import nn, ops
 from thnn._arrays import as_batch
+from thnn._tree import is_table
 from thnn._typing import Array
-from thnn.nn._inner import as_indices, default, misfit, rewrite, typename
+from thnn.nn._inner import Plumbing, as_indices, default, misfit, rewrite, typename
 from thnn.t7._fields import Fields
 
 
 class Holder(nn.Container):
-    """A container that only a file can make."""
+    """A container that only a file can make, unless a subclass has its own `__init__`."""
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         raise TypeError(f"{typename(self)} can be loaded from a file, but not built")
@@ -37,13 +38,30 @@ class Holder(nn.Container):
         return "\n".join([f"{typename(self)} {{", *lines]).replace("\n", "\n  ") + "\n}"
 
 
+def list_decorated(fields: Fields) -> None:
+    """dpnn's first decorators kept their module in a field alone."""
+    if not fields.get("modules"):
+        fields["modules"] = [fields["module"]]
+
+
+class Serial(Holder, nn.Decorator):
+    """dpnn's wrapper for saving, which acts as its module. Only Lua converts to `tensortype`."""
+
+    _prepare = staticmethod(list_decorated)
+
+    def __init__(self, module: nn.Module, tensortype: str | None = None) -> None:
+        nn.Decorator.__init__(self, module)
+        self.tensortype = tensortype
+
+    def backward(self, input: Any, gradOutput: Any, scale: float | None = 1) -> Any:
+        self.gradInput = self._delegate("backward", input, gradOutput, default(scale, 1))
+        return self.gradInput
+
+
 class Inception(Holder, nn.Decorator):
     """dpnn's block of parallel convolutions, which also takes a single image."""
 
-    @staticmethod
-    def _prepare(fields: Fields) -> None:
-        if not fields.get("modules"):
-            fields["modules"] = [fields["module"]]
+    _prepare = staticmethod(list_decorated)
 
     def _inner_input(self, input: Array) -> Array:
         return as_batch(self._array("input", input), 4)
@@ -160,3 +178,34 @@ class SharpMask(Holder):
 
     def accUpdateGradParameters(self, input: Array, gradOutput: Array, lr: float) -> None:
         self._backward("accUpdateGradParameters", gradOutput, lr)
+
+
+class DenseConnectLayerCustom(Holder, nn.Sequential, Plumbing):
+    """DenseNet's layer. To a batch, or a list of them, it appends what it makes of their planes."""
+
+    _work = ("input_c", "saved_bn_running_mean", "saved_bn_running_var")
+
+    def _parts(self, input: Any) -> list[Any]:
+        return [*input] if is_table(input) else [input]
+
+    def updateOutput(self, input: Any) -> Any:
+        self.input_c = self._join("input", self._parts(input), 1)
+        self.output = [*self._parts(input), super().updateOutput(self.input_c)]
+        return self.output
+
+    def _pass_back(self, run: Callable[..., Any], input: Any, gradOutput: Any, *scale: Any) -> Any:
+        parts = self._parts(input)
+        *passed, new = self._table("gradOutput", gradOutput, len(parts) + 1)
+        shares = self._windows(run(self.input_c, new, *scale), parts, 1)
+        totals = [ops.add(*pair) for pair in zip(passed, shares, strict=True)]
+        self.gradInput = totals if is_table(input) else totals[0]
+        return self.gradInput
+
+    def updateGradInput(self, input: Any, gradOutput: Any) -> Any:
+        return self._pass_back(super().updateGradInput, input, gradOutput)
+
+    def backward(self, input: Any, gradOutput: Any, scale: float | None = 1) -> Any:
+        return self._pass_back(super().backward, input, gradOutput, scale)
+
+    def _accumulate(self, method: str, input: Any, gradOutput: Any, factor: float) -> None:
+        super()._accumulate(method, self.input_c, gradOutput[-1], factor)

@@ -1,7 +1,10 @@
 """The rules by which the classes from outside torch/nn freeze. Those that draw noise have none."""
 
 import copy
+import functools
+import itertools
 import math
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -12,7 +15,17 @@ from thnn.graph._inner import Traced, arrays, batch
 from thnn.nn._inner import MaxPooling, Scope, lowers, rule_of, trains
 from thnn.ops._inner import norm, recurrence
 from thnn.t7.legacy import _cudnn as cudnn
-from thnn.t7.legacy._holders import DeepMask, Inception, LanguageModel, SharpMask
+from thnn.t7.legacy._bases import InOps
+from thnn.t7.legacy._captions import CaptionModel
+from thnn.t7.legacy._cudnn_sequences import BatchBRNN, BatchBRNNReLU, CudnnRNN, TemporalConvolution
+from thnn.t7.legacy._holders import (
+    DeepMask,
+    DenseConnectLayerCustom,
+    Inception,
+    LanguageModel,
+    Serial,
+    SharpMask,
+)
 from thnn.t7.legacy._images import (
     RepeatingBorder,
     ShaveImage,
@@ -30,12 +43,31 @@ from thnn.t7.legacy._normalization import (
     SpatialConstDiagonal,
 )
 from thnn.t7.legacy._recurrent import LSTM, Recurrence, VanillaRNN
+from thnn.t7.legacy._resampling import SpatialReSamplingEx, SpatialUpSampling
+from thnn.t7.legacy._stepping import BiRnnJoin, LstmLayer, SharedParallelTable, Stepping
+from thnn.t7.legacy._transformer import (
+    AffineGridGeneratorBHWD,
+    AffineTransformMatrixGenerator,
+    BilinearSamplerBHWD,
+)
 from thnn.t7.legacy._waifu2x import AuxiliaryLossTable, InplaceClip01, ScaleTable
 
 lowers(LinearNoBias)(rule_of(nn.Linear))
 lowers(ShaveImage)(rule_of(nn.Narrow))
 lowers(TotalVariation, TVLoss)(rule_of(nn.Identity))
 lowers(DeepMask, composite=True)(rule_of(nn.Sequential))
+lowers(Serial, composite=True)(rule_of(nn.Decorator))
+
+
+def has_states(m: CudnnRNN) -> bool:
+    return m.rememberStates or m.hiddenInput is not None or m.cellInput is not None
+
+
+@lowers(TemporalConvolution, SpatialReSamplingEx, SpatialUpSampling)
+@lowers(AffineGridGeneratorBHWD, AffineTransformMatrixGenerator)
+@lowers(CudnnRNN, *CudnnRNN.__subclasses__(), unless=has_states)
+def in_ops(m: InOps, x: Traced) -> Any:
+    return m._compute(x, *m.parameters()[0])
 
 
 # cudnn
@@ -59,7 +91,41 @@ def softmax_over_sample(m: cudnn.SoftMax | cudnn.LogSoftMax, x: Traced) -> Any:
     return normalize(x.reshape(*m._rows("input", x.array).shape))
 
 
+@lowers(BatchBRNN, BatchBRNNReLU, composite=True)
+def batch_brnn(m: BatchBRNN, x: Traced, scope: Scope) -> Any:
+    m._fit_views(arrays(x))
+    return rule_of(nn.Sequential)(m, x, scope)
+
+
 # Images
+
+
+@lowers(BilinearSamplerBHWD)
+def bilinear_sampler(m: BilinearSamplerBHWD, pair: list[Traced]) -> Any:
+    """As four weighted picks from a table with a row for each pixel of the batch."""
+    images, points = (batch(x, 4) for x in pair)
+    _, height, width, planes = images.shape
+
+    def neighbours(axis: int, size: int) -> Iterator[tuple[Any, Any]]:
+        at = (points[..., axis] + 1) * ((size - 1) / 2)
+        for offset in 0, 1:
+            pixel = ops.hard_tanh(ops.floor(at) + offset, min_value=-1, max_value=size)
+            inside = ops.minimum(pixel + 1, size - pixel)  # 0 just beyond an edge, else 1 or more
+            weight = ops.relu(1 - abs(at - pixel)) * ops.minimum(inside, 1)
+            yield ops.astype(ops.minimum(ops.relu(pixel), size - 1), dtype=np.float64), weight
+
+    ones = ops.ones_like(ops.astype(points[:, :1, :1, 0], dtype=np.float64))
+    top = (ops.cumsum(ones, axis=0) - 1) * height
+    table, terms = images.reshape(-1, planes), []
+    for (y, down), (x, across) in itertools.product(neighbours(0, height), neighbours(1, width)):
+        terms.append(ops.take(table, (top + y) * width + x) * (down * across)[..., None])
+    return functools.reduce(ops.add, terms)
+
+
+@lowers(DenseConnectLayerCustom, composite=True)
+def dense_layer(m: DenseConnectLayerCustom, input: Any, scope: Scope) -> Any:
+    parts = m._parts(input)
+    return [*parts, rule_of(nn.Sequential)(m, ops.concatenate(*parts, dim=1), scope)]
 
 
 @lowers(SpatialSymmetricPadding, SpatialCircularPadding)
@@ -127,6 +193,21 @@ def no_noise(m: NoiseFill, x: Traced) -> Any:
     return ops.copy(x)
 
 
+# crnn and NeuralTalk2
+
+
+@lowers(LstmLayer, BiRnnJoin, SharedParallelTable, composite=True)
+def stepping(m: Stepping, input: Any, scope: Scope) -> Any:
+    return m._run(input, functools.partial(scope.child, 0))
+
+
+@lowers(CaptionModel, composite=True)
+def caption_model(m: CaptionModel, input: Any, scope: Scope) -> Any:
+    m._check_input(arrays(input))
+    codes, words = input
+    return stepping(m, [codes, scope.child(1, m._tokens(words))], scope)
+
+
 # torch-rnn
 
 
@@ -148,3 +229,5 @@ def recurrent_layer(m: Recurrence, input: Any) -> Any:
 
 trains(ShaveImage, InstanceNormalization, ConstAffine, SpatialConstDiagonal, Inception)
 trains(LinearNoBias, LanguageModel, LSTM, VanillaRNN)
+trains(Serial, DenseConnectLayerCustom, TemporalConvolution, SpatialReSamplingEx, SpatialUpSampling)
+trains(AffineGridGeneratorBHWD, AffineTransformMatrixGenerator)

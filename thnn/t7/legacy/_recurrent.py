@@ -11,14 +11,15 @@ from thnn._arrays import add_scaled, product, zeros
 from thnn._sums import summed
 from thnn._tree import is_table
 from thnn._typing import Array
-from thnn.nn._inner import Plumbing, default, misfit, typename
+from thnn.nn._inner import default, misfit, typename
+from thnn.t7.legacy._bases import JointBackward
 
 
 def rows(steps: Array) -> Array:
     return steps.reshape(math.prod(steps.shape[:-1]), steps.shape[-1])
 
 
-class Recurrence(Plumbing):
+class Recurrence(JointBackward):
     """Applies a cell to `[x, h] @ weight + bias` at each step, and returns every `h`.
 
     The input may be a list of initial states and then the sequence. A state that is not given
@@ -112,7 +113,6 @@ class Recurrence(Plumbing):
         return np.asarray(output)
 
     def _backward(self, input: Any, gradOutput: Array, data: bool, scale: float | None) -> None:
-        """Find the input's gradient if `data`, and the parameters' unless `scale` is None."""
         given, sequence = self._unpack(input)
         batch, steps, _ = sequence.shape
         self._check("gradOutput", gradOutput, self.weight)
@@ -138,17 +138,6 @@ class Recurrence(Plumbing):
             for factor, total in zip(factors, totals, strict=True):
                 backend.gemm(rows(factor).T, rows(gradGates), total, scale, 1)
             add_scaled(self.gradBias, scale, summed(rows(gradGates), 0)[0])
-
-    def backward(self, input: Any, gradOutput: Array, scale: float | None = 1) -> Any:
-        self._backward(input, gradOutput, True, default(scale, 1))
-        return self.gradInput
-
-    def updateGradInput(self, input: Any, gradOutput: Array) -> Any:
-        self._backward(input, gradOutput, True, None)
-        return self.gradInput
-
-    def accGradParameters(self, input: Any, gradOutput: Array, scale: float | None = 1) -> None:
-        self._backward(input, gradOutput, False, default(scale, 1))
 
     def __repr__(self) -> str:
         return f"{typename(self)}({self.input_dim} -> {self.hidden_dim})"
