@@ -84,11 +84,17 @@ def test_updating_at_once(name):
 
 
 @pytest.mark.parametrize("name", ["neuraltalk2", "crnn"])
-def test_every_step_follows_flattened_parameters(name):
+@pytest.mark.parametrize("copied", [False, True])
+def test_every_step_follows_flattened_parameters(name, copied):
     model, input, case = recorded(name)
+    model.forward(input)
+    if copied:  # of a flattened model, whose arrays a pickle makes views of one storage
+        model.getParameters()
+        model = pickle.loads(pickle.dumps(model))
     model.forward(input)
     weights, gradients = model.getParameters()
     model.backward(input, case["gradOutput"])
+    assert_same(gradients, flat(case["gradParams"]), 1e-10)
 
     def output(point):
         weights[...] = point

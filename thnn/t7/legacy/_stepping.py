@@ -124,6 +124,11 @@ class Stepping(Plumbing):
         self._prepare(vars(self))
         return replacement
 
+    def __getstate__(self) -> Fields:
+        """Leave the clones out: their arrays would be other objects, which flattening misses."""
+        self._prepare(state := super().__getstate__())
+        return state
+
     def __repr__(self) -> str:
         lines = [f"{name}: {getattr(self, name)}" for name in self._parts]
         return "\n".join([f"{typename(self)} {{", *lines]).replace("\n", "\n  ") + "\n}"
