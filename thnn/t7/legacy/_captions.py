@@ -162,6 +162,4 @@ class CaptionModel(Stepping):
 
 def drawn(scores: Array) -> Array:
     """Return a column for each row, by the softmax of its scores and from Torch's stream."""
-    bounds = ops.cumsum(ops.softmax(scores, axis=1), axis=1)
-    draws = thnn.default_generator.uniform(0, 1, (len(scores), 1))
-    return np.asarray((bounds[:, :-1] < draws).sum(1))
+    return thnn.default_generator.multinomial(ops.softmax(scores, axis=1), 1, True)[:, 0]
