@@ -25,7 +25,7 @@ except ImportError as error:
     ) from error
 
 if TYPE_CHECKING:
-    from thnn import autograd, digits, distributed, graph, layers, nn, onnx, ops, optim, static, t7
+    from thnn import autograd, digits, distributed, graph, layers, nn, onnx, ops, optim, rnn, static, t7
 
 __all__ = [
     "Generator",
@@ -46,6 +46,7 @@ __all__ = [
     "onnx",
     "ops",
     "optim",
+    "rnn",
     "set_fast_convolution",
     "set_num_threads",
     "static",

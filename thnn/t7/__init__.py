@@ -1,7 +1,7 @@
 """Torch7's `.t7` files: tables, tensors and whole models, read without running their code."""
 
 from thnn import _public
-from thnn.t7 import legacy
+from thnn.t7 import _rnn, legacy  # noqa: F401 (in this order, for `find_class("nn.LSTM")`)
 from thnn.t7._format import FormatError
 from thnn.t7._load import load
 from thnn.t7._placeholders import LuaFunction, TableKey, UnknownModule, UnknownObject

@@ -9,11 +9,13 @@ import numpy as np
 
 from thnn import nn
 from thnn.nn._inner import DTYPES, RESULTS, Component, Convolution, uncompiled
+from thnn.rnn._inner import Gates
 from thnn.t7._fields import Fields, core_name, emptied, shift
 from thnn.t7._graph import graph_fields
 from thnn.t7._lua import Storage, add_missing, count_forward, renew_results
 from thnn.t7._placeholders import UnknownModule, UnknownObject
 from thnn.t7._registry import registration_of
+from thnn.t7._rnn import rnn_fields
 
 PARAMETERS = "weight", "bias", "gradWeight", "gradBias"
 VERSIONS = {
@@ -103,6 +105,8 @@ class Exporter:
 
     def stand_in(self, module: Any) -> Component:
         module = uncompiled(module)
+        if isinstance(module, Gates):
+            return module.spelled_out().type(module._type)
         if is_grouped(module):
             return ungrouped(module, partial(one_group, module))
         if isinstance(module, nn.WeightNorm) and is_grouped(inner := module.modules[0]):
@@ -123,7 +127,7 @@ class Exporter:
         if name == cls.__name__ and not isinstance(module, nn.Copy | nn.DontCast):
             renew_results(fields, name, cls, DTYPES[module._type])
         add_missing(fields, name, module)
-        fields |= getattr(module, "_for_lua", dict)()
+        fields |= getattr(module, "_for_lua", dict)() | rnn_fields(module)
         for key in count_forward(fields, name):
             self.obstacles[f"Torch7's nn.{name} cannot count its {key} from the end"] = None
         shift(fields, name, registration.one_based, +1)

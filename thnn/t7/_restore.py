@@ -57,6 +57,7 @@ ABSENT: dict[str, Fields] = {
 GRADIENTS = {
     "weight": "gradWeight",
     "bias": "gradBias",
+    "weightO": "gradWeightO",
     "v": "gradV",
     "g": "gradG",
     "diagCov": "gradDiagCov",

@@ -116,6 +116,7 @@ class Compiled(Module):
     zeroGradParameters, updateParameters = map(
         handed_on, ("zeroGradParameters", "updateParameters")
     )
+    forget, remember, maxBPTTstep = map(handed_on, ("forget", "remember", "maxBPTTstep"))
     apply, listModules, findModules = map(handed_on, ("apply", "listModules", "findModules"))
 
     def __getattr__(self, name: str) -> Any:

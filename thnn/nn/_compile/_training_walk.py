@@ -107,13 +107,22 @@ class TrainingWalk(Walk):
         return mapped(ops.block_grad, input)
 
     def follow(self, module: Module, rule: Rule, input: Any) -> Any:
-        original, probe = self.originals[id(module)], copy.copy(module)
+        probe = copy.copy(module)
         for name in *PARAMETERS, *STATISTICS:
-            if (array := getattr(original, name, None)) is not None:
-                setattr(probe, name, traced := self.recording.fixed(array))
-                if name in PARAMETERS:
-                    self.totals[traced.value] = getattr(original, PARAMETERS[name])
+            if getattr(module, name, None) is not None:
+                setattr(probe, name, self._read(module, name))
         return rule.function(probe, self._blocked(module, input))
+
+    def parameter(self, layer: Module, name: str) -> Any:
+        self.lowered.append(layer)
+        return self._read(layer, name)
+
+    def _read(self, module: Module, name: str) -> Any:
+        original = self.originals.get(id(module), module)  # a rule may make layers of its own
+        traced = self.recording.fixed(getattr(original, name))
+        if name in PARAMETERS:
+            self.totals[traced.value] = getattr(original, PARAMETERS[name])
+        return traced
 
     def call(self, module: Module, input: Any) -> Any:
         if module is self.model:

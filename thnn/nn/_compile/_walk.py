@@ -120,6 +120,11 @@ class Walk:
     def follow(self, module: Module, rule: Rule, input: Any) -> Any:
         return rule.function(module, input)
 
+    def parameter(self, layer: Module, name: str) -> Any:
+        """Return what stands for a layer's "weight" or "bias", for the rule of a composite."""
+        self.lowered.append(layer)
+        return getattr(layer, name)
+
     def opaque(self, module: Module, input: Any) -> Any:
         if self.recording.rehearsed:
             raise NeedsData

@@ -205,6 +205,26 @@ class Module(Component):
         self._kept.clear()
         return self
 
+    def forget(self) -> Self:
+        """Start a new sequence in the modules of `thnn.rnn` within this one."""
+        for child in self._children():
+            child.forget()
+        return self
+
+    def remember(self, remember: str | None = "both") -> Self:
+        """Have the sequencers of `thnn.rnn` keep their state from one `forward` to the next.
+
+        They do so in the modes named: "train", "eval", "both" or "neither".
+        """
+        for child in self._children():
+            child.remember(remember)
+        return self
+
+    def maxBPTTstep(self, rho: int) -> None:
+        """Set how many steps the recurrent modules of `thnn.rnn` can go back through."""
+        for child in self._children():
+            child.maxBPTTstep(rho)
+
     def _bias_note(self) -> str:
         return " without bias" if self.bias is None else ""
 
