@@ -25,7 +25,20 @@ except ImportError as error:
     ) from error
 
 if TYPE_CHECKING:
-    from thnn import autograd, digits, distributed, graph, layers, nn, onnx, ops, optim, rnn, static, t7
+    from thnn import (
+        autograd,
+        digits,
+        distributed,
+        graph,
+        layers,
+        nn,
+        onnx,
+        ops,
+        optim,
+        rnn,
+        static,
+        t7,
+    )
 
 __all__ = [
     "Generator",

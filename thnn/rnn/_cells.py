@@ -74,6 +74,7 @@ class LSTM(Cell):
     _carried = 2
     userGradPrevCell = initial_gradient(1)
     cell = property(lambda self: (self._moments[-1].state or [None, None])[1])
+    cells = property(lambda self: [step.after.state[1] for step in self._steps])
 
     def __init__(
         self,

@@ -91,5 +91,7 @@ class MaskZeroCriterion(Wrapping):
 
     def updateGradInput(self, input: Any, target: Any) -> Any:
         kept, pair = self._present(input, target)
-        self.gradInput = among_zeros(self.criterion.backward(*pair) if kept.any() else pair[0], kept)
+        self.gradInput = among_zeros(
+            self.criterion.backward(*pair) if kept.any() else pair[0], kept
+        )
         return self.gradInput

@@ -14,7 +14,7 @@ from thnn.nn._inner import Irregular, Scope, lowers, rule_of, trains
 from thnn.ops._inner import flipped, recurrence
 from thnn.rnn._cells import GRU, LSTM, FastLSTM
 from thnn.rnn._gates import Gates, GRUGates, LSTMGates
-from thnn.rnn._layers import ReverseTable, SAdd, SeqReverseSequence
+from thnn.rnn._layers import MonoDropout, ReverseTable, SAdd, SeqReverseSequence
 from thnn.rnn._masking import LookupTableMaskZero, MaskZero, TrimZero, batch_axes, first_array
 from thnn.rnn._recurrent import Recurrence, Recurrent, Recursor
 from thnn.rnn._seq import SeqBRNN, SeqGRU, SeqLSTM, SeqLSTMP, SeqRecurrent, Started
@@ -22,7 +22,16 @@ from thnn.rnn._sequencers import BiSequencer, BiSequencerLM, Repeater, Sequencer
 from thnn.rnn._steps import AbstractRecurrent, Moment
 
 RECURRENT = LSTM, FastLSTM, GRU, Recurrence, Recurrent, Recursor, Started
-# What a compiled model may run as itself at every step, since backward needs nothing from forward.
+PLAIN_LSTM = [
+    FastLSTM,
+    nn.Sequential,
+    nn.ParallelTable,
+    nn.Linear,
+    nn.Linear,
+    nn.Identity,
+    LSTMGates,
+]
+# What may run as itself at every step of a graph, since it keeps nothing between its passes.
 TABLES = {"nn.LookupTable", "nn.LookupTableMaskZero"}
 
 
@@ -38,7 +47,9 @@ def stacked(steps: list[Any], axis: int = 0) -> Any:
 def is_coupled(m: nn.Module) -> bool:
     """Whether a state or its gradient comes from elsewhere than the input."""
     names = "userPrevOutput userPrevCell userNextGradOutput userNextGradCell gradPrevOutput"
-    return any(getattr(x, name, None) is not None for x in m.listModules() for name in names.split())
+    return any(
+        getattr(x, name, None) is not None for x in m.listModules() for name in names.split()
+    )
 
 
 def has_state(m: Any) -> bool:
@@ -72,30 +83,32 @@ def unrolled(m: nn.Module, inputs: list[Any], scope: Scope) -> list[Any]:
     return outputs
 
 
-def is_plain_lstm(m: Any, x: Any, scope: Scope) -> bool:
-    if not isinstance(m, FastLSTM) or type(body := m.modules[0]) is not nn.Sequential:
+def is_plain_lstm(m: nn.Module, inputs: list[Any], scope: Scope) -> bool:
+    """Whether it is a FastLSTM as built by default, and the inputs are batches that fit it."""
+    modules = m.listModules()
+    kinds = [nn.Linear if isinstance(x, nn.Linear) else type(x) for x in modules]
+    if kinds != PLAIN_LSTM or not all(map(scope.walk.rule_for, modules[1:])):
         return False
-    kinds = [type(each) for each in body.listModules()]
-    linears = [each for each in body.listModules() if isinstance(each, nn.Linear)]
-    return (
-        type(m) is FastLSTM
-        and kinds[1:] == [nn.ParallelTable, *map(type, linears), nn.Identity, LSTMGates]
-        and [each.bias is None for each in linears] == [False, True]
-        and all(map(scope.walk.rule_for, linears))
-        and all(isinstance(each, Traced) and each.shape == x[0].shape for each in x)
-        and x[0].shape[1:] == (m.inputSize,)
-        and x[0].dtype == linears[0].weight.dtype
-    )
+    i2g, o2g = modules[3:5]
+    if i2g.bias is None or o2g.bias is not None or not all(isinstance(x, Traced) for x in inputs):
+        return False
+    fitting = (*inputs[0].shape[:1], i2g.weight.shape[1]), i2g.weight.dtype
+    return all((x.shape, x.dtype) == fitting for x in inputs)
+
+
+def looped(m: nn.Module, inputs: list[Any], scope: Scope) -> list[Any]:
+    scope.walk.lowered += (modules := m.listModules())
+    i2g, o2g = modules[3:5]
+    order = np.arange(len(i2g.bias)).reshape(4, -1)[[0, 2, 3, 1]].ravel()  # as i, f, o, g
+    sources = (i2g, "weight"), (o2g, "weight"), (i2g, "bias")
+    *weights, bias = (ops.take(scope.walk.parameter(*each), order) for each in sources)
+    return slices(recurrence(stacked(inputs, 1), *map(flipped, weights), bias), 1)
 
 
 def through_time(m: nn.Module, inputs: list[Any], scope: Scope) -> list[Any]:
     """Go layer by layer where that changes nothing, so that a FastLSTM can be one loop in C."""
     if is_plain_lstm(m, inputs, scope):
-        size, (i2g, o2g, _) = m.outputSize, m._children()[0]._children()[0]._children()  # type: ignore[attr-defined]
-        order = np.arange(4 * size).reshape(4, size)[[0, 2, 3, 1]].ravel()  # as i, f, o, g
-        sources = (i2g, "weight"), (o2g, "weight"), (i2g, "bias")
-        *weights, bias = (ops.take(scope.walk.parameter(*each), order) for each in sources)
-        return slices(recurrence(stacked(inputs, 1), *map(flipped, weights), bias), 1)
+        return looped(m, inputs, scope)
     # In training, dropout has to draw its masks in the order of the steps.
     if not scope.walk.recording.has_gradients and type(m) in (Recursor, nn.Sequential):
         inner = [id(x) for x in m.listModules() if isinstance(x, AbstractRecurrent)]
@@ -183,6 +196,7 @@ def staggering(m: Staggering, pair: Any, scope: Scope) -> Any:
     return [[traced(first, scope), *pair[0]], [*pair[1], traced(last, scope)]]
 
 
+lowers(MonoDropout, unless=lambda m: m.train or m.stochastic_inference)(rule_of(nn.Dropout))
 lowers(ReverseTable, SAdd)(rule_of(nn.SelectTable))
 lowers(BiSequencer, SeqBRNN, composite=True)(rule_of(nn.Decorator))
 

@@ -18,7 +18,9 @@ def first_array(owner: Component, input: Any) -> Array:
 def batch_axes(owner: Any, first: Array) -> int:
     """Return 1 for a batch of the samples that `owner` takes, and 0 for one of them."""
     if (extra := first.ndim - owner.nInputDim) not in (0, 1):
-        raise misfit(owner, "input", first.shape, f"{owner.nInputDim} axes, or one more for a batch")
+        raise misfit(
+            owner, "input", first.shape, f"{owner.nInputDim} axes, or one more for a batch"
+        )
     return int(extra)
 
 

@@ -100,7 +100,9 @@ class SeqRecurrent(Remembering, Plumbing):
             raise misfit(self, "input", sequence.shape, f"({axes}, {inputs})")
         if len(given) > len(widths):
             longest = ", ".join(["c0", "h0", "x"][-len(widths) - 1 :])
-            raise ValueError(f"{typename(self)}: input has {len(input)} items, expected [{longest}]")
+            raise ValueError(
+                f"{typename(self)}: input has {len(input)} items, expected [{longest}]"
+            )
         return self._turned(sequence), given
 
     def _start(self, given: list[Array], batch: int) -> list[Array]:
@@ -135,7 +137,8 @@ class SeqRecurrent(Remembering, Plumbing):
             vars(self).pop(name, None)
 
     def _back(self, input: Any, gradOutput: Array) -> tuple[Sequencer, Array, Array]:
-        if not self._last:
+        # Its views are stale if the weights have moved since, as by getParameters.
+        if not (self._last and np.may_share_memory(self._last[0].parameters()[0][0], self.weight)):
             raise RuntimeError(f"{typename(self)}: call forward on this input first")
         self._check("gradOutput", gradOutput, self.weight)
         if gradOutput.shape != self.output.shape:
@@ -150,7 +153,9 @@ class SeqRecurrent(Remembering, Plumbing):
         self._use_up("gradPrevOutput", "userNextGradCell")
         initial = cell._moment(0).gradient
         self.userGradPrevOutput, self.userGradPrevCell = [*initial, None][:2]
-        self.gradInput = [*initial[: len(input) - 1][::-1], gradient] if is_table(input) else gradient
+        self.gradInput = (
+            [*initial[: len(input) - 1][::-1], gradient] if is_table(input) else gradient
+        )
         return self.gradInput
 
     def accGradParameters(self, input: Any, gradOutput: Array, scale: float | None = 1) -> None:

@@ -190,7 +190,10 @@ class Staggering(Stateless):
 
     def _forward(self, input: Any) -> list[Any]:
         along, against = input
-        return [[self._zeros("first", along[0]), *along], [*against, self._zeros("last", against[0])]]
+        return [
+            [self._zeros("first", along[0]), *along],
+            [*against, self._zeros("last", against[0])],
+        ]
 
     def _backward(self, input: Any, gradOutput: Any) -> list[Any]:
         return [gradOutput[0][1:], gradOutput[1][:-1]]

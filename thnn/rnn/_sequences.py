@@ -17,8 +17,12 @@ def steps_of(owner: Component, name: str, sequence: Any, length: int | None = No
         )
     if not len(sequence) or length not in (None, len(sequence)):
         expected = length or "one or more"
-        raise ValueError(f"{typename(owner)}: {name} has {len(sequence)} steps, expected {expected}")
-    return list(sequence) if is_table(sequence) else [sequence[t, ...] for t in range(len(sequence))]
+        raise ValueError(
+            f"{typename(owner)}: {name} has {len(sequence)} steps, expected {expected}"
+        )
+    return (
+        list(sequence) if is_table(sequence) else [sequence[t, ...] for t in range(len(sequence))]
+    )
 
 
 def gathered(steps: Sequence[Any], like: Any) -> Any:

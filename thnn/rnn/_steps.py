@@ -115,6 +115,7 @@ class AbstractRecurrent(nn.Container, Plumbing):
     gradPrevOutput: Any = None
 
     recurrentModule = part(0)
+    outputs = property(lambda self: [step.output for step in self._steps])
 
     def __init__(self, rho: int | None, *modules: nn.Module) -> None:
         super().__init__()

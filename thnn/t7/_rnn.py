@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from thnn import nn, rnn
+from thnn._tree import mapped
 from thnn._typing import Array
 from thnn.nn._inner import DTYPES, Component
 from thnn.rnn._inner import Cell, Moment, MonoDropout, SeqRecurrent, gru_step, lstm_step
@@ -156,6 +157,8 @@ def _(module: rnn.AbstractRecurrent) -> Fields:
     fields |= tensors(module, "zeroTensor typeTensor output gradInput")
     fields |= {"recurrentModule": body, "sharedClones": [body], "step": 2 if state else 1}
     fields |= {name: [each] for name, each in zip(("outputs", "cells"), state, strict=False)}
+    if state:  # the last gradient, which Lua sizes only at a first step
+        fields["zeroTensor"] = mapped(np.zeros_like, state[0])
     if isinstance(module, rnn.Recurrent):
         names = "startModule inputModule feedbackModule transferModule mergeModule"
         fields |= zip(names.split(), module.modules, strict=True)

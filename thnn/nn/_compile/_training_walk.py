@@ -110,15 +110,11 @@ class TrainingWalk(Walk):
         probe = copy.copy(module)
         for name in *PARAMETERS, *STATISTICS:
             if getattr(module, name, None) is not None:
-                setattr(probe, name, self._read(module, name))
+                setattr(probe, name, self.parameter(module, name))
         return rule.function(probe, self._blocked(module, input))
 
     def parameter(self, layer: Module, name: str) -> Any:
-        self.lowered.append(layer)
-        return self._read(layer, name)
-
-    def _read(self, module: Module, name: str) -> Any:
-        original = self.originals.get(id(module), module)  # a rule may make layers of its own
+        original = self.originals.get(id(layer), layer)  # a rule may make layers of its own
         traced = self.recording.fixed(getattr(original, name))
         if name in PARAMETERS:
             self.totals[traced.value] = getattr(original, PARAMETERS[name])

@@ -121,8 +121,7 @@ class Walk:
         return rule.function(module, input)
 
     def parameter(self, layer: Module, name: str) -> Any:
-        """Return what stands for a layer's "weight" or "bias", for the rule of a composite."""
-        self.lowered.append(layer)
+        """Return what stands for an array of a layer, such as its "weight"."""
         return getattr(layer, name)
 
     def opaque(self, module: Module, input: Any) -> Any:
