@@ -3,6 +3,7 @@
 import io
 import pickle
 
+import numpy as np
 import pytest
 
 from tests.rnn.cases import CASES, MODELS, STEADY, assert_passes, assert_same, built, recorded
@@ -80,6 +81,25 @@ def test_criterions(name):
     case = CRITERIONS[name]
     for criterion in case["criterion"], through_a_file(case["criterion"]):
         assert_same(criterion(case["input"], case["target"]), [case["output"], case["gradInput"]])
+
+
+def test_a_cell_that_holds_itself_is_refused():
+    stored = t7.UnknownObject("nn.Sequential", 1, {})
+    stored.fields["modules"] = [stored, stored]
+    with pytest.raises(t7.FormatError, match="holds itself"):
+        through_a_file(t7.UnknownObject("nn.GRU", 1, {"recurrentModule": stored, "outputSize": 2}))
+
+
+def test_other_classes_may_have_a_field_called_forget():
+    stored = t7.UnknownObject("nn.MyCell", 1, {"forget": nn.Sigmoid()})
+    assert isinstance(through_a_file(stored).forget, nn.Sigmoid)
+
+
+def test_lua_gets_the_same_step_for_a_recursor_and_the_cell_within_it():
+    model = built("stack_remembering").get(1)
+    model.forward(np.ones((3, 1, 2)))
+    loaded = through_a_file(model).module
+    assert loaded.step == loaded.module.get(0).step > 0
 
 
 def test_the_two_lstms_of_one_name_are_told_apart():

@@ -149,6 +149,16 @@ def test_any_module_can_be_a_step(name, wrapped):
     assert_same(nn.freeze(model, x)(x), model.forward(x))
 
 
+def test_a_layer_that_overwrites_the_state_freezes_as_it_runs():
+    model = rnn.Sequencer(chain(rnn.FastLSTM(3, 2), nn.MulConstant(3, True)))
+    assert_same(nn.freeze(model, X)(X), model.forward(X))
+
+
+def test_nn_says_where_these_classes_are():
+    with pytest.raises(AttributeError, match=r"is thnn\.rnn\.Sequencer"):
+        nn.Sequencer(nn.Tanh())
+
+
 def test_all_steps_move_the_running_statistics():
     model = rnn.Sequencer(norm := nn.BatchNormalization(3))
     plain = norm.clone()

@@ -69,7 +69,7 @@ class RepeaterCriterion(Stepwise):
 
 
 class MaskZeroCriterion(Wrapping):
-    """A criterion of only those samples whose first input, of `nInputDim` axes, is not all zeros."""
+    """A criterion of the samples whose first input, of `nInputDim` axes, is not all zeros."""
 
     def __init__(self, criterion: nn.Criterion, nInputDim: int) -> None:
         super().__init__(criterion)

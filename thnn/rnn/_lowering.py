@@ -105,18 +105,27 @@ def looped(m: nn.Module, inputs: list[Any], scope: Scope) -> list[Any]:
     return slices(recurrence(stacked(inputs, 1), *map(flipped, weights), bias), 1)
 
 
+def goes_by_layer(m: nn.Module, scope: Scope) -> bool:
+    """Whether each layer may take all its steps before the next one starts."""
+    if type(m) not in (Recursor, nn.Sequential) or scope.walk.links:
+        return False
+    modules = m.listModules()
+    overwrites = any(getattr(x, "inplace", False) for x in modules)
+    # In training, dropout has to draw its masks in the order of the steps.
+    return len(set(modules)) == len(modules) and not (
+        overwrites or scope.walk.recording.has_gradients
+    )
+
+
 def through_time(m: nn.Module, inputs: list[Any], scope: Scope) -> list[Any]:
-    """Go layer by layer where that changes nothing, so that a FastLSTM can be one loop in C."""
+    """Return the outputs of all steps, with each FastLSTM as one loop in C where that can be."""
     if is_plain_lstm(m, inputs, scope):
         return looped(m, inputs, scope)
-    # In training, dropout has to draw its masks in the order of the steps.
-    if not scope.walk.recording.has_gradients and type(m) in (Recursor, nn.Sequential):
-        inner = [id(x) for x in m.listModules() if isinstance(x, AbstractRecurrent)]
-        if len(inner) == len(set(inner)):
-            for layer in m._children():
-                inputs = through_time(layer, inputs, scope)
-            return inputs
-    return unrolled(m, inputs, scope)
+    if not goes_by_layer(m, scope):
+        return unrolled(m, inputs, scope)
+    for layer in m._children():
+        inputs = through_time(layer, inputs, scope)
+    return inputs
 
 
 @lowers(Sequencer, composite=True, unless=has_state)

@@ -1,7 +1,7 @@
 """The one mechanism for steps through time.
 
 A step runs on a light copy of a module, which shares its parameters and keeps its own results.
-Neighbouring steps meet in a moment, which holds the state going forward and its gradient going back.
+Neighbouring steps meet in a moment, which holds the state between them and its gradient.
 """
 
 from __future__ import annotations

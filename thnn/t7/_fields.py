@@ -44,6 +44,9 @@ ONE_BASED = {
 # These move whatever their sign: Lua's 0 for no padding is -1 here, and an offset is no index.
 ALWAYS_SHIFTED = {"LookupTable": ("paddingValue", 1), "IndexLinear": ("offset", -1)}
 
+# Lua's modules have these only once rnn is loaded, so other classes may use the names for fields.
+RNN_METHODS = "forget", "remember", "maxBPTTstep"
+
 
 def core_name(cls: type[Component]) -> str:
     """Return the name of the nearest class of thnn.nn, whose rules a subclass inherits."""
@@ -64,6 +67,8 @@ def admits(cls: type[Component], name: object) -> bool:
     if not isinstance(name, str) or name.startswith("__"):
         return False
     default = inspect.getattr_static(cls, name, None)
+    if name in RNN_METHODS and default is vars(nn.Module)[name]:
+        return True
     if name.startswith("_") and name != "_type":
         return default is None
     return not hasattr(cls, name) or not (callable(default) or hasattr(default, "__get__"))

@@ -25,6 +25,7 @@ WIRING = """
     Sequential ConcatTable ParallelTable gModule Identity SelectTable NarrowTable FlattenTable
     SplitTable Reshape Narrow CAddTable CSubTable CMulTable SAdd
 """
+LARGEST_CELL = 100  # in modules; the standard ones have about half as many
 # For the cells that have a fused kernel: what builds their step, and what else that consists of.
 STANDARD: dict[type, tuple[Any, list[str]]] = {
     rnn.FastLSTM: (lstm_step, 2 * ["Linear"] + 3 * ["Sigmoid"] + 2 * ["Tanh"]),
@@ -54,11 +55,16 @@ def is_filled(value: Any) -> bool:
 
 def fused(cls: type, size: int, body: Any) -> Any:
     """Return a cell's step around the fused kernel, unless it is other than the standard one."""
+    modules = [body]
+    for module in modules:  # not by listModules, since a damaged file may hold a cycle
+        modules += module._children()
+        if len(modules) > LARGEST_CELL:
+            return body
     if isinstance(body, rnn.MaskZero):
         body.modules[0] = fused(cls, size, body.modules[0])
         return body
     build, expected = STANDARD[cls]
-    layers = [m for m in body.listModules() if type(m).__name__ not in WIRING.split()]
+    layers = [m for m in modules if type(m).__name__ not in WIRING.split()]
     kinds = ["Linear" if isinstance(m, nn.Linear) else type(m).__name__ for m in layers]
     if sorted(kinds) != expected:
         return body
@@ -155,7 +161,7 @@ def _(module: rnn.AbstractRecurrent) -> Fields:
     fields = tables("outputs cells gradInputs gradOutputs _gradOutputs gradCells")
     fields |= without("_steps _moments _undone _accumulated")
     fields |= tensors(module, "zeroTensor typeTensor output gradInput")
-    fields |= {"recurrentModule": body, "sharedClones": [body], "step": 2 if state else 1}
+    fields |= {"recurrentModule": body, "sharedClones": [body], "step": min(module.step, 1) + 1}
     fields |= {name: [each] for name, each in zip(("outputs", "cells"), state, strict=False)}
     if state:  # the last gradient, which Lua sizes only at a first step
         fields["zeroTensor"] = mapped(np.zeros_like, state[0])

@@ -21,6 +21,8 @@ class GpuMethod:
 def absent_class(name: str) -> NoReturn:
     """Serves as the `__getattr__` of `thnn.nn`."""
     advice = ""
-    if name[:1].isupper() and name in thnn.t7.legacy.__all__:
-        advice = f"; it came from another package than torch/nn, and is thnn.t7.legacy.{name}"
+    if name[:1].isupper():
+        packages = thnn.t7.legacy, thnn.rnn
+        if homes := [f"{each.__name__}.{name}" for each in packages if name in each.__all__]:
+            advice = f"; it came from another package than torch/nn, and is {' or '.join(homes)}"
     raise AttributeError(f"module 'thnn.nn' has no attribute {name!r}{advice}")
