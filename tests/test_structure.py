@@ -17,7 +17,7 @@ PACKAGES = [
         "_memory",
         "_arrays _sums _digits",
     ),
-    *("digits ops", "autograd", "static layers", "graph", "nn optim"),
+    *("digits ops", "autograd", "static layers", "graph", "nn optim image", "rnn"),
     *("t7 onnx _pytorch distributed", "cli", "__main__"),
 ]
 ROOMS = ["_core tables", "_layers", "_containers", "_criterions", "_training", "_compile", "_inner"]

@@ -8,7 +8,7 @@ import pytest
 
 import thnn
 from tests.support import assert_close, signed
-from thnn import nn, t7
+from thnn import nn, rnn, t7
 
 
 @pytest.fixture
@@ -82,6 +82,16 @@ def test_no_state_passes_from_one_input_to_the_next(command, options):
     np.save("second.npy", sequence)
     assert command.attempt(f"run rnn.t7 first.npy second.npy -o out {options}")[0] == 0
     assert_close(np.load("out/second.npy"), np.tanh(sequence @ weight[:2]))
+
+
+def test_a_sequencer_that_remembers_starts_each_input_from_zeros(command):
+    model, sequence = rnn.Sequencer(rnn.GRU(2, 3)).remember(), signed(1, 4, 1, 2)
+    expected = model.forward(sequence)
+    t7.save("rnn.t7", model)
+    np.save("first.npy", sequence)
+    np.save("second.npy", sequence)
+    assert command.attempt("run rnn.t7 first.npy second.npy -o out")[0] == 0
+    assert_close(np.load("out/second.npy"), expected)
 
 
 def test_an_output_that_is_a_number(command):

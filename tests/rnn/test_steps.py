@@ -125,7 +125,7 @@ def pooled_step():
 STEPS = {
     "graph": graph_step,
     "unpooling": pooled_step,
-    "masked linear": lambda: rnn.MaskZero(nn.Linear(3, 2), 1),
+    "masked": lambda: rnn.MaskZero(chain(nn.Linear(3, 2), nn.Tanh()), 1),
     "trimmed linear": lambda: rnn.TrimZero(nn.Linear(3, 2), 1),
     "normalised": lambda: chain(nn.Linear(3, 2), nn.BatchNormalization(2, 0.1), rnn.GRU(2, 2)),
     "weight norm": lambda: chain(nn.WeightNorm(nn.Linear(3, 2)), rnn.GRU(2, 2)),
@@ -147,6 +147,15 @@ def test_any_module_can_be_a_step(name, wrapped):
     )
     model.evaluate()
     assert_same(nn.freeze(model, x)(x), model.forward(x))
+
+
+@pytest.mark.parametrize("wrapped", [lambda model: model, nn.compile], ids=["plain", "compiled"])
+def test_padding_reaches_the_last_layers_bias_as_in_lua(wrapped):
+    model = wrapped(rnn.Sequencer(rnn.MaskZero(linear := nn.Linear(2, 1), 1)))
+    model.zeroGradParameters()
+    model(np.array([[[0.0, 0], [1, 2]]]), np.array([[[10.0], [1]]]))
+    assert_same(linear.gradBias, np.array([11.0]))
+    assert_same(model.gradInput[0], np.array([[0, 0], linear.weight[0]]))
 
 
 def test_a_layer_that_overwrites_the_state_freezes_as_it_runs():

@@ -76,6 +76,8 @@ def prepare(model: Entry, dtype: str | None = None, train: bool = False) -> np.d
     for module in model.modules():
         if hasattr(module, "remember_states"):  # torch-rnn's go on from the last sequence
             vars(module)["remember_states"] = False
+        if hasattr(type(module), "hasMemory"):  # and so may those of rnn
+            module.remember("neither").forget()
     with blaming(model):
         if train:
             model.value.training()

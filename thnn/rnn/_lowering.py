@@ -189,6 +189,13 @@ def mask_zero(m: MaskZero, x: Any, scope: Scope) -> Any:
     return mapped(masked, scope.child(0, x))
 
 
+def ends_in_parameters(m: nn.Module) -> bool:
+    """Whether a layer with parameters gets the gradient of the output as it is."""
+    if not (children := list(m._children())):
+        return bool(m.parameters()[0])
+    return any(map(ends_in_parameters, children[-1:] if isinstance(m, nn.Sequential) else children))
+
+
 @lowers(LookupTableMaskZero)
 def padded_lookup(m: LookupTableMaskZero, x: Traced) -> Any:
     return rule_of(nn.LookupTable)(m, ops.astype(x, dtype=np.dtype(np.int64)) + 1)
@@ -209,6 +216,7 @@ lowers(MonoDropout, unless=lambda m: m.train or m.stochastic_inference)(rule_of(
 lowers(ReverseTable, SAdd)(rule_of(nn.SelectTable))
 lowers(BiSequencer, SeqBRNN, composite=True)(rule_of(nn.Decorator))
 
-trains(*RECURRENT, Sequencer, Repeater, BiSequencer, BiSequencerLM, Staggering, MaskZero)
+trains(*RECURRENT, Sequencer, Repeater, BiSequencer, BiSequencerLM, Staggering)
+trains(MaskZero, unless=ends_in_parameters)
 trains(SeqLSTM, SeqLSTMP, SeqGRU, SeqBRNN, LSTMGates, GRUGates)
 trains(ReverseTable, SAdd, SeqReverseSequence)

@@ -68,13 +68,14 @@ class MaskZero(nn.Decorator):
             return value if self._present else mapped_arrays(np.zeros_like, value)
         return among_zeros(rows_of(self, value, self._present), self._present)
 
-    def _inner_gradOutput(self, gradOutput: Any) -> Any:
-        return self._masked(gradOutput)
-
     def updateOutput(self, input: Any) -> Any:
         self._present = present(self, input)
         self.output = self._masked(self._inner_output(input))
         return self.output
+
+    def updateGradInput(self, input: Any, gradOutput: Any) -> Any:
+        """As in Lua, only this pass is masked, so padding reaches the last layer's parameters."""
+        return super().updateGradInput(input, self._masked(gradOutput))
 
 
 class TrimZero(MaskZero):

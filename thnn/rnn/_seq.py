@@ -229,7 +229,8 @@ class SeqLSTMP(SeqLSTM):
         super().__init__(inputsize, hiddensize, outputsize)
 
     def _step(self) -> nn.Module:
-        return chain(super()._step(), side_by_side(self._view(ALL, name="WeightO"), nn.Identity()))
+        projection = side_by_side(self._view(ALL, name="WeightO"), nn.Identity())
+        return chain(super()._step(), projection, nn.Identity())  # MaskZero misses a last layer
 
     def reset(self, stdv: float | None = None) -> Self:
         super().reset(stdv)

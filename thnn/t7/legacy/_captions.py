@@ -82,8 +82,7 @@ class CaptionModel(Stepping):
         return super().updateOutput([codes, self.lookup_table.forward(self._tokens(words))])
 
     def _train_table(self, method: str, words: Array, factor: float) -> None:
-        steps = self.clones[1 : len(self.stepInputs)]
-        gradVectors = np.stack([clone.gradInput[0] for clone in steps])
+        gradVectors = np.stack([clone.gradInput[0] for clone in self.clones[1:]])
         getattr(self.lookup_table, method)(self._tokens(words), gradVectors, factor)
 
     def accGradParameters(self, input: Any, gradOutput: Any, scale: float | None = 1) -> None:

@@ -9,6 +9,7 @@ import thnn
 from thnn import nn, ops
 from thnn._typing import Array
 from thnn.nn._inner import Plumbing, default, misfit, typename
+from thnn.rnn._inner import for_one_step
 from thnn.t7._fields import Fields
 
 Step = Callable[[Any], Any]
@@ -20,7 +21,7 @@ def zero_state(x: Any, size: int) -> Any:
 
 
 class Stepping(Plumbing):
-    """Runs its first module once for each step, in clones that share its parameters.
+    """Runs its first module once for each step, on the light copies of `thnn.rnn`.
 
     As in Lua it is no container, so its parameters keep the names of their fields when converted.
     """
@@ -55,10 +56,9 @@ class Stepping(Plumbing):
         raise NotImplementedError
 
     def _step(self, input: Any) -> Any:
-        if (time := len(self.stepInputs)) == len(self.clones):
-            self.clones.append(self.modules[0].clone("weight", "bias", "gradWeight", "gradBias"))
+        self.clones.append(for_one_step(self.modules[0], {}))
         self.stepInputs.append(input)
-        return self.clones[time].updateOutput(input)
+        return self.clones[-1].updateOutput(input)
 
     def _step_back(self, gradOutput: Any) -> Any:
         self.stepGradients.insert(0, gradOutput)
@@ -66,7 +66,7 @@ class Stepping(Plumbing):
         return self.clones[time].updateGradInput(self.stepInputs[time], gradOutput)
 
     def updateOutput(self, input: Any) -> Any:
-        self.stepInputs, self.stepGradients = [], []
+        self.clones, self.stepInputs, self.stepGradients = [], [], []
         self.output = self._run(input, self._step)
         return self.output
 
@@ -82,7 +82,7 @@ class Stepping(Plumbing):
     def _accumulate(self, method: str, factor: float) -> None:
         if not self.stepGradients:
             raise RuntimeError(f"{typename(self)}: call updateGradInput before {method}")
-        for clone, *pair in zip(self.clones, self.stepInputs, self.stepGradients, strict=False):
+        for clone, *pair in zip(self.clones, self.stepInputs, self.stepGradients, strict=True):
             getattr(clone, method)(*pair, factor)
 
     def accGradParameters(self, input: Any, gradOutput: Any, scale: float | None = 1) -> None:
@@ -91,22 +91,22 @@ class Stepping(Plumbing):
     def accUpdateGradParameters(self, input: Any, gradOutput: Any, lr: float) -> None:
         self._accumulate("accUpdateGradParameters", lr)
 
-    # What it passes on. The clones follow the first module, or are made anew.
+    # What it passes on.
 
     def parameters(self) -> tuple[list[Array], list[Array]]:
         return self._together().parameters()
 
-    def _together(self, *more: nn.Module) -> nn.Container:
+    def _together(self) -> nn.Container:
         container = nn.Container()
-        container.modules = [*self.modules, *more]
+        container.modules = self.modules
         return container
 
     def training(self) -> None:
-        self._together(*self.clones).training()
+        self._together().training()
         super().training()
 
     def evaluate(self) -> None:
-        self._together(*self.clones).evaluate()
+        self._together().evaluate()
         super().evaluate()
 
     def clearState(self) -> Self:
@@ -115,19 +115,12 @@ class Stepping(Plumbing):
 
     def share(self, mlp: nn.Module, *names: str) -> Self:
         self._together().share(mlp, *names)
-        self._prepare(vars(self))
         return self
 
     def replace(self, callback: Callable[[nn.Module], nn.Module]) -> nn.Module:
         replacement = callback(self)
         vars(self).update({name: getattr(self, name).replace(callback) for name in self._parts})
-        self._prepare(vars(self))
         return replacement
-
-    def __getstate__(self) -> Fields:
-        """Leave the clones out: their arrays would be other objects, which flattening misses."""
-        self._prepare(state := super().__getstate__())
-        return state
 
     def __repr__(self) -> str:
         lines = [f"{name}: {getattr(self, name)}" for name in self._parts]
