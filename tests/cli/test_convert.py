@@ -135,3 +135,12 @@ def test_a_refusal_changes_no_file(command, net, strange, monkeypatch, line, mes
     before = {path: path.read_bytes() for path in Path().iterdir()}
     assert message in command.error(f"convert {line}")
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_the_keys_in_a_recurrent_cell_follow_the_stored_modules(command):
+    """They were released before the cell could run, and thnn's own cell is wired otherwise."""
+    linear = t7.UnknownObject("nn.LinearNoBias", 1, {"weight": np.ones((2, 3))})
+    stored = {"recurrentModule": linear, "modules": [linear], "cell": np.ones(2)}
+    t7.save("cell.t7", t7.UnknownObject("nn.FastLSTM", 1, stored))
+    command("convert cell.t7 cell.npz")
+    assert sorted(np.load("cell.npz")) == ["0.weight", "cell"]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import difflib
 from collections import Counter, deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -149,8 +149,8 @@ def all_layers(root: Any) -> set[int]:
 class Contents:
     """A loaded file. What it holds in several places has its contents listed at one of them."""
 
-    def __init__(self, file: Path) -> None:
-        self.file, self.root = file, Entry(ROOT, t7.load(file))
+    def __init__(self, file: Path, load: Callable[[Path], Any] = t7.load) -> None:
+        self.file, self.root = file, Entry(ROOT, load(file))
         self.by_path = {ROOT: self.root}
         self.by_id: dict[int, Entry] = {}
         self.clashes: Counter[str] = Counter()

@@ -13,6 +13,7 @@ from thnn.cli import _arrays, _options
 from thnn.cli._contents import DEEPEST, ROOT, Contents, Entry, class_name
 from thnn.cli._errors import CommandError, optional, printable
 from thnn.cli._model import blaming, prepare, replaying, retype
+from thnn.t7._inner import load_for_tensors
 
 # A tensor with a stride of 0 takes no room in a .t7 file, and its full size in any other.
 MOST_REPEATED = 1 << 28
@@ -39,7 +40,8 @@ def execute(arguments: Namespace) -> None:
     elif arguments.dtype == "float64":
         raise CommandError("a .onnx file is float32, since ONNX Runtime has no float64 convolution")
     _options.protect([arguments.file], [output])
-    contents = Contents(arguments.file)
+    only_tensors = write in (write_npz, write_safetensors)
+    contents = Contents(arguments.file, load_for_tensors if only_tensors else t7.load)
     write(contents, contents.find(arguments.select), arguments)
 
 

@@ -63,7 +63,8 @@ def measure(
 class Builder:
     """Makes every object empty before it fills any, so that cycles need no special care."""
 
-    def __init__(self, nodes: list[Node], file_bytes: int) -> None:
+    def __init__(self, nodes: list[Node], file_bytes: int, unknown: tuple[type, ...] = ()) -> None:
+        self.unknown = unknown
         self.built: dict[Node, Any] = {}
         self.registrations: dict[Record, Registration] = {}
         self.bodies: set[Table] = set()
@@ -110,7 +111,7 @@ class Builder:
             return self.built[modules.get(1)]
 
         outline = {k: ... if isinstance(v, Node) else v for k, v in body.pairs if type(k) is str}
-        if registration := match(record.name, outline):
+        if registration := match(record.name, outline, self.unknown):
             self.registrations[record] = registration
             return registration.cls.__new__(registration.cls)
         is_layer = record.name.startswith(("nn.", "cudnn.")) or "output" in outline

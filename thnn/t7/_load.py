@@ -21,12 +21,17 @@ def load(
 
     Raises FormatError if the file is of another kind or is damaged.
     """
+    return read(file, byteorder)
+
+
+def read(file: Any, byteorder: Literal["little", "big"], unknown: tuple[type, ...] = ()) -> Any:
+    """Load a file as if the classes in `unknown`, and their subclasses, were not registered."""
     if byteorder not in ("little", "big"):
         raise ValueError(f"load: byteorder is {byteorder!r}, expected 'little' or 'big'")
     if isinstance(file, str | os.PathLike):
         with Path(file).open("rb") as opened:
             try:
-                return load(opened, byteorder=byteorder)
+                return read(opened, byteorder, unknown)
             except FormatError as error:
                 error.args = (f"{os.fspath(file)}: {error}",)
                 raise
@@ -35,4 +40,4 @@ def load(
     stream = file if file.seekable() else io.BytesIO(file.read())
     start = stream.tell()
     root, nodes = parse(stream, byteorder)
-    return Builder(nodes, stream.tell() - start).get(root)
+    return Builder(nodes, stream.tell() - start, unknown).get(root)

@@ -98,9 +98,10 @@ def find_class(name: str) -> type[Any]:
     return BY_NAME[name][0].cls
 
 
-def match(name: str, fields: Mapping[str, Any]) -> Registration | None:
+def match(name: str, fields: Mapping[str, Any], unknown: tuple[type, ...]) -> Registration | None:
     """Return the registration for an object that is stored with this name and these fields."""
-    return next((r for r in BY_NAME.get(name, ()) if r.when is None or r.when(fields)), None)
+    known = (r for r in BY_NAME.get(name, ()) if not issubclass(r.cls, unknown))
+    return next((r for r in known if r.when is None or r.when(fields)), None)
 
 
 def registration_of(cls: type[Component]) -> Registration:

@@ -23,7 +23,7 @@ def zero_state(x: Any, size: int) -> Any:
 class Stepping(Plumbing):
     """Runs its first module once for each step, on the light copies of `thnn.rnn`.
 
-    As in Lua it is no container, so its parameters keep the names of their fields when converted.
+    As in Lua it is no container: its modules are in named fields.
     """
 
     _work: tuple[str, ...] = ("clones", "stepInputs", "stepGradients")
