@@ -9,10 +9,9 @@ static double layout_cycles(const convolution *conv, const patch *p, const patch
     const double row_vectors = (double)(l->frames * ceil_div(l->frame_pitch, LANES));
     const int64_t planes = conv->axis[AXIS_T].kernel * l->rows.phases * l->columns.phases;
     const double staging = (double)(planes * (p->rows.count + l->rows.halo)) * row_vectors;
-    const double storing =
-        KERNEL(patch_in_place)(conv, p, l)
-            ? 0
-            : (double)p->rows.count * row_vectors * outputs / (double)conv->inputs;
+    const double storing = KERNEL(lies_in_place)(conv, p, l) ? 0
+                                                             : (double)p->rows.count * row_vectors *
+                                                                   outputs / (double)conv->inputs;
     const double products = (double)(ceil_div(l->span, LANES) * conv_taps(conv));
     return copy * (staging + storing) + products * fmax(outputs / 2, 1);
 }

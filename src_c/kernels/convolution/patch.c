@@ -142,13 +142,17 @@ static real *first_output(const convolution *conv, const patch *p, int64_t frame
            p->rows.first * y->axis[AXIS_H] + p->columns.first * y->axis[AXIS_W];
 }
 
-real *KERNEL(patch_in_place)(const convolution *conv, const patch *p, const patch_layout *l)
+bool KERNEL(lies_in_place)(const convolution *conv, const patch *p, const patch_layout *l)
 {
     const int64_t *step = conv->y.axis;
     const bool rows_follow = l->columns.halo == 0 && step[AXIS_H] == l->frame_pitch;
-    const bool dense = (step[AXIS_W] == 1 || p->columns.count == 1) &&
-                       (rows_follow || p->rows.count == 1) && l->frames == 1;
-    return dense ? first_output(conv, p, 0, 0) : NULL;
+    return (step[AXIS_W] == 1 || p->columns.count == 1) && (rows_follow || p->rows.count == 1) &&
+           l->frames == 1;
+}
+
+real *KERNEL(patch_in_place)(const convolution *conv, const patch *p, const patch_layout *l)
+{
+    return KERNEL(lies_in_place)(conv, p, l) ? first_output(conv, p, 0, 0) : NULL;
 }
 
 static planes output_planes(const convolution *conv, const patch *p, const patch_layout *l,
@@ -217,7 +221,7 @@ copy_work KERNEL(storing_work)(const convolution *conv, const patch_grid *grid,
                                const patch_layout *l)
 {
     const patch first = patch_at(grid, 0);
-    if (KERNEL(patch_in_place)(conv, &first, l))
+    if (KERNEL(lies_in_place)(conv, &first, l))
         return (copy_work){0};
     return work_of(frames_of(grid), first.rows.count, first.columns.count, conv->y.axis[AXIS_W],
                    VECTOR_BYTES == 64 ? 2 : 1,

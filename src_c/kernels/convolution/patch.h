@@ -39,7 +39,10 @@ void KERNEL(list_tap_offsets)(int64_t *offsets, const convolution *conv, const p
 void KERNEL(stage_patch)(real *staged, const convolution *conv, const patch *p,
                          const patch_layout *layout, range channels);
 
-/* The patch's first pixel in output channel 0, if y holds the patch exactly as it is laid out. */
+/* Whether y holds the patch exactly as it is laid out. Costs ask this before y has any data. */
+bool KERNEL(lies_in_place)(const convolution *conv, const patch *p, const patch_layout *layout);
+
+/* The patch's first pixel in output channel 0 if it lies in place, and otherwise NULL. */
 real *KERNEL(patch_in_place)(const convolution *conv, const patch *p, const patch_layout *layout);
 
 /* Copy output channels between y and rows of `pitch`, laid out like the patch. */
